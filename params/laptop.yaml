@@ -1,0 +1,30 @@
+# Real data and small models, for two CPU cores. Its records are in figures/laptop/.
+profile: laptop
+
+cfq_splits: [mcd1]
+cfq_held_out_size: 2000
+cfq_curve_size: 500
+cfq_thresholds: [10, 15, 20, 42, 80]
+cfq_max_length: 160
+cfq_width: 128
+cfq_feed_forward: 256
+cfq_batch_size: 64
+cfq_steps: 6000
+cfq_warmup_steps: 300
+cfq_learning_rate: 0.001
+cfq_validate_every: 200
+
+mt_data: multi30k
+mt_vocabulary: sentencepiece
+mt_vocabulary_size: 4000
+mt_max_length: 100
+mt_layers: 2
+mt_width: 128
+mt_feed_forward: 512
+mt_batch_size: 1000
+mt_steps: 3000
+mt_warmup_steps: 300
+mt_learning_rate: 0.003
+mt_validate_every: 250
+
+paraphraser_steps: 3000

@@ -1,0 +1,1 @@
+"""Extra targets: pairs in, pairs out."""

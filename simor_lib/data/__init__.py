@@ -1,0 +1,1 @@
+"""Reading files, and one module for each data set."""

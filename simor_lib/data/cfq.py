@@ -1,0 +1,111 @@
+"""CFQ (Keysers et al. 2020): questions and SPARQL queries, in its official splits."""
+
+import gzip
+import json
+import tarfile
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Literal, get_args
+
+import ijson
+
+from simor_lib.data.download import DataFolder
+from simor_lib.data.lines import read_lines
+from simor_lib.data.pairs import Pair
+from simor_lib.errors import InputError
+from simor_lib.progress import Progress
+from simor_lib.sparql import parse_query
+from simor_lib.storage import replacing
+
+McdSplit = Literal["mcd1", "mcd2", "mcd3"]
+PooledSplit = Literal[
+    "random_split",
+    "question_complexity_split",
+    "question_pattern_split",
+    "query_complexity_split",
+    "query_pattern_split",
+]
+SplitName = Literal[McdSplit, PooledSplit, "pooled", "generated"]
+POOLED: tuple[str, ...] = get_args(PooledSplit)
+OFFICIAL: tuple[str, ...] = (*get_args(McdSplit), *POOLED)
+PARTS = ("train", "dev", "test")
+
+URL = "https://storage.googleapis.com/cfq_dataset/cfq.tar.gz"
+SHA256 = "979d719271eae12611643b89151f639d94092800e7e71f2d23a754c43f3eb1ba"
+RECORDS = 239_357
+
+
+@dataclass(frozen=True)
+class QueryData:
+    label: str  # names the data in figures
+    train: list[Pair]
+    dev: list[Pair]
+    test: list[Pair]
+
+
+def load_cfq(split: str, folder: DataFolder) -> QueryData:
+    """An official split, or `pooled`: the five that are not MCD, one after the other."""
+    names = POOLED if split == "pooled" else (split,)
+    if not all(_path(folder, name, part).exists() for name in names for part in PARTS):
+        _unpack(folder.fetch("cfq/cfq.tar.gz", URL, SHA256), folder)
+    parts = [[p for name in names for p in _read(_path(folder, name, part))] for part in PARTS]
+    return QueryData(f"CFQ {split.upper() if split.startswith('mcd') else split}", *parts)
+
+
+def _path(folder: DataFolder, split: str, part: str) -> Path:
+    return folder.path / "cfq" / f"{split}.{part}.tsv.gz"
+
+
+def _read(path: Path) -> list[Pair]:
+    pairs = []
+    queries: dict[str, str] = {}  # many questions share a query: check it and hold it once
+    for number, line in enumerate(read_lines(path), start=1):
+        if not line.strip():
+            continue
+        question, *rest = line.split("\t")
+        try:
+            if len(rest) != 1 or not question.strip():
+                raise InputError("expected a question, a tab and a query")
+            if rest[0] not in queries:
+                queries[rest[0]] = str(parse_query(rest[0]))
+        except InputError as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+        pairs.append(Pair(question, queries[rest[0]]))
+    if not pairs:
+        raise InputError(f"{path}: holds no pairs")
+    return pairs
+
+
+def _unpack(archive: Path, folder: DataFolder) -> None:
+    """Write each split that is not yet there as three TSV files. The 4 GB of JSON is streamed."""
+    lines, splits = [], {}
+    progress = Progress(archive.name, RECORDS, "questions")
+    with tarfile.open(archive, "r:gz") as tar:
+        for member in tar:
+            name, file = PurePosixPath(member.name), tar.extractfile(member)
+            if file and name.name == "dataset.json":
+                for record in ijson.items(file, "item"):
+                    sides = record["questionPatternModEntities"], record["sparqlPatternModEntities"]
+                    lines.append("\t".join(" ".join(side.split()) for side in sides) + "\n")
+                    progress.advance()
+            elif file and name.parent.name == "splits" and name.stem in OFFICIAL:
+                splits[name.stem] = json.load(file)
+    for split, indices in splits.items():
+        for part in PARTS:
+            if (path := _path(folder, split, part)).exists():
+                continue
+            text = "".join(lines[i] for i in indices[f"{part}Idxs"])
+            try:
+                with replacing(path) as scratch:
+                    scratch.write_bytes(gzip.compress(text.encode(), compresslevel=3))
+            except OSError as error:
+                raise InputError(f"Cannot unpack {archive} to {path}: {error.strerror}") from None
+
+
+def overlap(train: list[Pair], other: list[Pair]) -> dict[str, float]:
+    """The percentages of `other` whose question, and whose query, is also in `train`."""
+    questions, queries = {pair.source for pair in train}, {pair.target for pair in train}
+    return {
+        "questions": 100 * sum(pair.source in questions for pair in other) / len(other),
+        "queries": 100 * sum(pair.target in queries for pair in other) / len(other),
+    }

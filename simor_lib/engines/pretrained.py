@@ -1,0 +1,63 @@
+"""A pretrained translator, by hub name or folder, run by transformers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import transformers
+
+from simor_lib.engines.devices import use_hardware
+from simor_lib.errors import InputError
+from simor_lib.progress import Progress
+from simor_lib.recipe import Hardware
+
+ROWS_PER_BATCH = {"cpu": 64, "cuda": 256}  # sentences times the beam
+MAX_INPUT_TOKENS = 512
+
+
+class PretrainedTranslator:
+    def __init__(self, name: str, prompt: str, hardware: Hardware) -> None:
+        self.prompt, self.device = prompt, use_hardware(hardware)
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        try:
+            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name)
+            model: Any = transformers.AutoModelForSeq2SeqLM.from_pretrained(name)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"Could not load the translator {name!r}. Download it yourself from "
+                f"huggingface.co, and give its folder in place of its name. The cause: {error}"
+            ) from None
+        self.model = model.to(self.device).eval()
+
+    def translate(self, texts: Sequence[str], beam: int, seed: int | None = None) -> list[str]:
+        if seed is not None:
+            torch.manual_seed(seed)
+        places = [i for i, text in enumerate(texts) if text.strip()]
+        places.sort(key=lambda i: len(texts[i]))
+        outputs = [""] * len(texts)
+        size = max(ROWS_PER_BATCH[self.device.type] // beam, 1)
+        progress = Progress("translating", len(places), "sentences")
+        for start in range(0, len(places), size):
+            batch = places[start : start + size]
+            found = self._generate([texts[i] for i in batch], beam, sample=seed is not None)
+            for place, text in zip(batch, found, strict=True):
+                outputs[place] = text
+            progress.advance(len(batch))
+        return outputs
+
+    def _generate(self, texts: list[str], beam: int, sample: bool) -> list[str]:
+        positions = getattr(self.model.config, "max_position_embeddings", MAX_INPUT_TOKENS)
+        limit = min(positions, MAX_INPUT_TOKENS)
+        prompted = [f"{self.prompt} {text}".strip() for text in texts]
+        inputs = self.tokenizer(
+            prompted, return_tensors="pt", padding=True, truncation=True, max_length=limit
+        ).to(self.device)
+        tokens = self.model.generate(
+            input_ids=inputs.input_ids,
+            attention_mask=inputs.attention_mask,
+            num_beams=beam,
+            do_sample=sample,
+            max_length=min(2 * inputs.input_ids.shape[1] + 10, limit),
+        )
+        return self.tokenizer.batch_decode(tokens, skip_special_tokens=True)

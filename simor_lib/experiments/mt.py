@@ -1,0 +1,168 @@
+"""The translation experiment: nested subsets, each grown to the larger sizes with paraphrases."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import cached_property, lru_cache
+
+from simor_lib.augment.paraphrases import Paraphrases, draw_extra_pairs
+from simor_lib.data.corpus import Corpus
+from simor_lib.data.generated_sentences import generate_corpus
+from simor_lib.data.multi30k import load_multi30k
+from simor_lib.data.pairs import Pair, Split, sample, shuffled
+from simor_lib.data.wmt import load_wmt16, load_wmt_sample
+from simor_lib.errors import InputError
+from simor_lib.experiments.paraphraser import Paraphraser
+from simor_lib.params import Params
+from simor_lib.runs import Run
+from simor_lib.scoring.translations import score_for_tables, score_for_validation
+from simor_lib.storage import digest
+from simor_lib.training import Training
+
+LOADERS = {"multi30k": load_multi30k, "wmt16": load_wmt16, "wmt-sample": load_wmt_sample}
+
+
+def conditions(params: Params) -> dict[str, tuple[float, float]]:
+    """Each cell's source and target percentage, by its name."""
+    percents = sorted(params.mt_percents)
+    return {
+        f"{params.mt_data}/{source:g}to{target:g}": (source, target)
+        for source in percents
+        for target in percents
+        if target >= source
+    }
+
+
+def load_corpus(params: Params) -> Corpus:
+    if params.mt_data == "generated":
+        return generate_corpus()
+    return LOADERS[params.mt_data](params.data_folder)
+
+
+def subset_size(corpus_size: int, percent: float) -> int:
+    return int(corpus_size * Fraction(str(percent)) / 100)
+
+
+class Material:
+    """What all the cells are made from. Paraphrases are made when they are first needed."""
+
+    def __init__(self, params: Params) -> None:
+        corpus = load_corpus(params)
+        self.params, self.label, self.dropped = params, corpus.label, corpus.train.dropped
+        whole = len(corpus.train) + self.dropped
+        if 0 < params.mt_train_size < whole:
+            self.label += f", cut to {params.mt_train_size:,} pairs"
+            whole = params.mt_train_size
+        self.sizes = {
+            percent: min(subset_size(whole, percent), len(corpus.train))
+            for percent in sorted(params.mt_percents)
+        }
+        if min(self.sizes.values()) == 0:
+            raise InputError(f"mt_percents: {min(self.sizes):g}% of {whole} pairs is no pair")
+        order = shuffled(len(corpus.train), params.data_seed)[: max(self.sizes.values())]
+        self.pairs = [corpus.train[i] for i in order]  # every subset is a prefix of these
+        self.held_back = {
+            # A line with no reference cannot be scored; one with no source is decoded as empty.
+            name: sample([p for p in part if p.target.strip()], params.mt_test_size, params.data_seed)
+            for name, part in (("validation", corpus.validation), ("test", corpus.test))
+        }
+
+    def subset(self, percent: float) -> list[Pair]:
+        return self.pairs[: self.sizes[percent]]
+
+    @cached_property
+    def paraphraser(self) -> Paraphraser:
+        return Paraphraser(self.params)
+
+    @cached_property
+    def paraphrases(self) -> list[Paraphrases]:
+        """Of the training targets. The largest subset is never grown, so its rest needs none."""
+        needed = [0, *self.sizes.values()][-2]
+        targets, params = [pair.target for pair in self.pairs[:needed]], self.params
+        return self.paraphraser.paraphrase(targets, params.mt_paraphrases, params.mt_paraphrase_beam)
+
+    def reference_paraphrases(self, part: str) -> list[Paraphrases]:
+        targets, params = [pair.target for pair in self.held_back[part]], self.params
+        trips, beam = params.mt_reference_trips, params.mt_reference_beam
+        return self.paraphraser.paraphrase(targets, trips, beam)
+
+    def _with_references(self, part: str, count: int) -> Split:
+        split = Split.of(self.held_back[part])
+        if count == 1:
+            return split
+        found = self.reference_paraphrases(part)
+        return Split(split.sources, [[one.original, *one.filled(count - 1)] for one in found])
+
+    @cached_property
+    def validation(self) -> Split:
+        return self._with_references("validation", self.params.mt_validation_references)
+
+    @cached_property
+    def test(self) -> Split:
+        return self._with_references("test", self.params.mt_references)
+
+    def extra_pairs(self, source: float, target: float, seed: int) -> list[tuple[Pair, bool]]:
+        """What a cell adds to its subset, each with whether it only repeats the original."""
+        count = self.sizes[target] - self.sizes[source]
+        if count == 0:
+            return []
+        each = self.params.mt_paraphrases
+        return draw_extra_pairs(self.subset(source), self.paraphrases, each, count, seed)
+
+    def training(self, condition: str, extra: list[Pair], seed: int) -> Training:
+        subset = self.subset(conditions(self.params)[condition][0])
+        pairs = subset + extra
+        return Training(
+            name=f"mt/{condition}",
+            runs_dir=self.params.runs_dir,
+            engine=self.params.engine,
+            recipe=self.params.recipe("mt"),
+            seed=seed,
+            pairs=pairs,
+            pairs_digest=digest(pairs),
+            vocabulary_pairs=subset,
+            monitors={"validation": self.validation},
+            scorer=score_for_validation,
+            keep_best=("validation", "bleu_best"),
+        )
+
+
+@lru_cache(1)
+def load_material(params: Params) -> Material:
+    return Material(params)
+
+
+def plan(params: Params, wanted: list[tuple[str, int]]) -> Iterator[Run]:
+    """The runs for these conditions and seeds. Makes the paraphrases, if they are not cached."""
+    material = load_material(params)
+    paraphrases = (one.distinct for one in material.paraphrases)
+    data_digest = digest([digest(material.pairs), digest(paraphrases), material.validation.digest])
+    settings = {
+        "data_seed": params.data_seed,
+        "percents": list(material.sizes),
+        "paraphrases": params.mt_paraphrases,
+        "references": params.mt_references,
+    }
+    distinct_references = sum(len(set(own)) for own in material.test.references)
+    for condition, seed in wanted:
+        source, target = conditions(params)[condition]
+        extra = material.extra_pairs(source, target, seed)
+        yield Run(
+            experiment="mt",
+            condition=condition,
+            data=material.label,
+            group="tables",
+            levels={"source_percent": source, "target_percent": target},
+            data_digest=data_digest,
+            settings=settings,
+            facts={
+                "real_pairs": material.sizes[source],
+                "pairs": material.sizes[source] + len(extra),
+                "extra_copies": sum(is_copy for _, is_copy in extra),
+                "empty_pairs_dropped": material.dropped,
+                "distinct_references": distinct_references / len(material.test.sources),
+            },
+            training=material.training(condition, [pair for pair, _ in extra], seed),
+            tests={"validation": material.validation, "test": material.test},
+            scorer=score_for_tables,
+            beam=params.mt_beam,
+        )

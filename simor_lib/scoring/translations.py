@@ -1,0 +1,146 @@
+"""BLEU and TER against several references.
+
+sacreBLEU computes each sentence's statistics, once for each distinct pair of hypothesis and
+reference. The conventions differ only in which statistics they add up.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, get_args
+
+from sacrebleu.metrics.bleu import BLEU
+from sacrebleu.metrics.ter import TER
+
+from simor_lib.data.pairs import Split
+from simor_lib.errors import InputError
+from simor_lib.scoring import Scores
+
+Convention = Literal["best", "pooled"]
+Row = list[int]
+
+_BLEU, _TER = BLEU(effective_order=True, force=True), TER()
+_CACHED_PAIRS = 2**16  # a grid's cells often give the same output for a sentence
+
+
+@lru_cache(_CACHED_PAIRS)
+def _bleu(hypothesis: str, references: tuple[str, ...]) -> tuple[float, Row]:
+    found = _BLEU.sentence_score(hypothesis, references)
+    return found.score, [found.sys_len, found.ref_len, *found.counts, *found.totals]
+
+
+@lru_cache(_CACHED_PAIRS)
+def _ter(hypothesis: str, reference: str) -> tuple[float, int, int]:
+    found = _TER.sentence_score(hypothesis, [reference])
+    return found.score, found.num_edits, round(found.ref_length)
+
+
+def bleu_row(hypothesis: str, references: Sequence[str], convention: Convention) -> Row:
+    """The two lengths, then the matched and the total 1- to 4-grams."""
+    distinct = tuple(dict.fromkeys(references))
+    if convention == "pooled":
+        return _bleu(hypothesis, distinct)[1]
+    return max((_bleu(hypothesis, (one,)) for one in distinct), key=lambda found: found[0])[1]
+
+
+def ter_row(hypothesis: str, references: Sequence[str], convention: Convention) -> Row:
+    """The edits, then the summed length and the number of the references that they are set over."""
+    found = [_ter(hypothesis, reference) for reference in references]
+    if convention == "pooled":
+        return [min(edits for _, edits, _ in found), sum(words for *_, words in found), len(found)]
+    _, edits, words = min(found, key=lambda one: one[0])
+    return [edits, words, 1]
+
+
+def corpus_bleu(rows: Sequence[Row]) -> float:
+    sums = [sum(column) for column in zip(*rows, strict=True)]
+    return BLEU.compute_bleu(sums[2:6], sums[6:], sums[0], sums[1], smooth_method="exp").score
+
+
+def corpus_ter(rows: Sequence[Row]) -> float:
+    return 100 * sum(edits for edits, _, _ in rows) / sum(words / n for _, words, n in rows)
+
+
+def signature(metric: BLEU | TER, references: Sequence[Sequence[str]], convention: str) -> str:
+    """sacreBLEU's signature, and the convention."""
+    counts = set(map(len, references))
+    metric.num_refs = counts.pop() if len(counts) == 1 else -1
+    return f"{type(metric).__name__}|{metric.get_signature()}|convention:{convention}"
+
+
+@dataclass(frozen=True)
+class TranslationScores:
+    bleu: float
+    ter: float
+    signature: str
+
+
+def _texts(value: Iterable[str], name: str) -> list[str]:
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        raise InputError(f"{name} must be a list of strings, not {type(value).__name__}")
+    texts = list(value)
+    for i, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise InputError(f"{name}[{i}] must be a string, not {text!r}")
+    return texts
+
+
+def _checked(
+    hypotheses: Iterable[str], references: Iterable[Iterable[str]]
+) -> tuple[list[str], list[list[str]]]:
+    hypotheses = _texts(hypotheses, "hypotheses")
+    lists = [_texts(own, f"references[{i}]") for i, own in enumerate(references)]
+    if len(hypotheses) != len(lists) or not hypotheses:
+        raise InputError(
+            f"{len(hypotheses)} hypotheses and {len(lists)} lists of references: "
+            "references[i] must list sentence i's references, for one sentence or more"
+        )
+    # An empty reference is padding: left in, it would switch off the brevity penalty.
+    lists = [[reference for reference in own if reference.strip()] for own in lists]
+    if [] in lists:
+        raise InputError(f"references[{lists.index([])}] holds no reference that has any text")
+    return hypotheses, lists
+
+
+def score_translations(
+    hypotheses: Iterable[str], references: Iterable[Iterable[str]], convention: Convention = "best"
+) -> TranslationScores:
+    """Score plain text, where `references[i]` lists sentence i's references.
+
+    "best" picks each sentence's best reference (highest sentence BLEU, lowest sentence TER; the
+    first on a tie) and scores the corpus against those. "pooled" is sacreBLEU's own
+    multi-reference score. The result has `.bleu`, `.ter` and `.signature`.
+    """
+    if convention not in get_args(Convention):
+        raise InputError(f"convention must be 'best' or 'pooled', not {convention!r}")
+    hypotheses, lists = _checked(hypotheses, references)
+    sentences = list(zip(hypotheses, lists, strict=True))
+    return TranslationScores(
+        bleu=corpus_bleu([bleu_row(*sentence, convention) for sentence in sentences]),
+        ter=corpus_ter([ter_row(*sentence, convention) for sentence in sentences]),
+        signature=" ".join(signature(metric, lists, convention) for metric in (BLEU(), TER())),
+    )
+
+
+def _score_split(predictions: list[str], split: Split, metrics: Iterable[str]) -> Scores:
+    """Each metric is `bleu` or `ter`, then `_best`, `_pooled` or `_single` (first reference)."""
+    predictions, every = _checked(predictions, split.references)
+    scores = Scores({})
+    for metric in metrics:
+        name, mode = metric.split("_")
+        row, total = (bleu_row, corpus_bleu) if name == "bleu" else (ter_row, corpus_ter)
+        convention: Convention = "best" if mode == "best" else "pooled"
+        lists = [own[:1] for own in every] if mode == "single" else every
+        rows = [row(*sentence, convention) for sentence in zip(predictions, lists, strict=True)]
+        scores.items[metric], scores.values[metric] = rows, total(rows)
+        scores.signatures[metric] = signature(BLEU() if name == "bleu" else TER(), lists, mode)
+    return scores
+
+
+def score_for_validation(predictions: list[str], split: Split) -> Scores:
+    return _score_split(predictions, split, ["bleu_best"])
+
+
+def score_for_tables(predictions: list[str], split: Split) -> Scores:
+    modes = ("best", "pooled", "single")
+    return _score_split(predictions, split, [f"{m}_{c}" for m in ("bleu", "ter") for c in modes])

@@ -1,0 +1,97 @@
+"""A model to be trained: its identity, its folder, and its curve."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from platform import python_version
+from typing import Any
+
+from filelock import FileLock
+
+from simor_lib.data.pairs import Pair, Split
+from simor_lib.engines import REVISIONS, EngineName, TrainingPairs, Translator, get_engine
+from simor_lib.recipe import Hardware, Recipe
+from simor_lib.scoring import Scorer
+from simor_lib.storage import digest, read_stored, slug, write_stored
+
+LIBRARIES = ("simor", "torch", "numpy", "sentencepiece", "sacrebleu")
+
+
+def library_versions() -> dict[str, str]:
+    return {"python": python_version(), **{name: version(name) for name in LIBRARIES}}
+
+
+@dataclass(frozen=True)
+class Training:
+    name: str
+    runs_dir: Path
+    engine: EngineName
+    recipe: Recipe
+    seed: int
+    pairs: TrainingPairs
+    pairs_digest: str  # given, since pairs that are made on demand are too many to read
+    vocabulary_pairs: Sequence[Pair]
+    monitors: dict[str, Split]  # decoded greedily and scored at each validation
+    scorer: Scorer
+    keep_best: tuple[str, str] | None  # the monitor and metric that pick a checkpoint; or the last
+
+    @cached_property
+    def id(self) -> str:
+        engine = [self.engine, REVISIONS[self.engine]]
+        monitors = {name: split.digest for name, split in self.monitors.items()}
+        data = [self.pairs_digest, digest(self.vocabulary_pairs), monitors]
+        return digest([engine, asdict(self.recipe), self.seed, data, self.keep_best])
+
+    @property
+    def folder(self) -> Path:
+        return self.runs_dir / f"{slug(self.name)}-seed{self.seed}-{self.id}"
+
+    @property
+    def is_done(self) -> bool:
+        return (self.folder / "training.json").exists()
+
+    def train(self, hardware: Hardware) -> dict[str, Any]:
+        """Train, unless that is done, and return the curve with what else was measured."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder / "lock"):
+            if not self.is_done:
+                write_stored(self.folder / "training.json", "training", self._train(hardware))
+        return read_stored(self.folder / "training.json", "training")
+
+    def translator(self, hardware: Hardware) -> Translator:
+        self.train(hardware)
+        return get_engine(self.engine).load(self.folder, hardware)
+
+    def _train(self, hardware: Hardware) -> dict[str, Any]:
+        curve: list[tuple[int, str, str, float]] = []
+        kept_step, kept_value = 0, -float("inf")
+
+        def validate(step: int, loss: float, translator: Translator) -> bool:
+            nonlocal kept_step, kept_value
+            values = {("train", "loss"): loss}
+            for name, split in self.monitors.items():
+                scores = self.scorer(translator.translate(split.sources, beam=1), split)
+                values |= {(name, metric): value for metric, value in scores.values.items()}
+            curve.extend((step, *key, round(value, 4)) for key, value in values.items())
+            value = values[self.keep_best] if self.keep_best else step
+            if value > kept_value:
+                kept_step, kept_value = step, value
+            return kept_step == step
+
+        started = time.monotonic()
+        texts = (text for pair in self.vocabulary_pairs for text in pair)
+        log = get_engine(self.engine).train(
+            self.pairs, texts, self.recipe, self.seed, validate, self.folder, hardware
+        )
+        return {
+            "device": log.device,
+            "threads": hardware.threads,
+            "versions": library_versions(),
+            "seconds": round(time.monotonic() - started, 1),
+            "kept_step": kept_step,
+            "counts": log.counts,
+            "curve": curve,
+        }
