@@ -1,0 +1,21 @@
+"""One-to-many training: readers, extra targets, and scores that accept every right answer.
+
+These names are the library's public surface. Its submodules are internal.
+"""
+
+from simor_lib.augment.queries import permute_clauses, rename_variables
+from simor_lib.data.lines import read_parallel
+from simor_lib.data.tabular import read_pairs
+from simor_lib.errors import InputError
+from simor_lib.scoring.queries import queries_match
+from simor_lib.scoring.translations import score_translations
+
+__all__ = [
+    "InputError",
+    "permute_clauses",
+    "queries_match",
+    "read_pairs",
+    "read_parallel",
+    "rename_variables",
+    "score_translations",
+]

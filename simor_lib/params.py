@@ -208,9 +208,9 @@ class Params(BaseModel):
 class RunParams(Params):
     """Notebooks 04 and 05 also say which run they are about."""
 
-    experiment: Experiment
-    condition: str = ""  # the experiment's first
-    seed: Seed | None = None  # the first of `seeds`
+    experiment: Experiment | None = None  # each is the study's first unless given
+    condition: str = ""
+    seed: Seed | None = None
 
 
 def shipped(folder: str) -> Path:

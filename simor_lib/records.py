@@ -99,6 +99,10 @@ def run_name(experiment: str, condition: str, seed: int) -> str:
     return f"{experiment}/{condition} seed{seed}"
 
 
+def record_path(runs_dir: Path, run_id: str) -> Path:
+    return runs_dir / "records" / f"{run_id}.json"
+
+
 def as_record(fields: dict[str, Any]) -> Record:
     return _CHECKED.validate_python(fields)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -10,14 +9,10 @@ from filelock import FileLock
 from simor_lib.data.pairs import Split
 from simor_lib.engines import REVISIONS
 from simor_lib.recipe import Hardware
-from simor_lib.records import Record, Score, as_record, read_record, run_name
+from simor_lib.records import Record, Score, as_record, read_record, record_path, run_name
 from simor_lib.scoring import Scorer
 from simor_lib.storage import digest, read_stored, write_stored
 from simor_lib.training import Training
-
-
-def record_path(runs_dir: Path, run_id: str) -> Path:
-    return runs_dir / "records" / f"{run_id}.json"
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,9 @@ def learn_vocabulary(texts: Iterable[str], kind: VocabularyKind, size: int) -> V
             minloglevel=2,
         )
     except RuntimeError as error:
-        raise InputError(f"SentencePiece cannot work with vocabulary_size {size}: {error}") from None
+        raise InputError(
+            f"SentencePiece cannot work with vocabulary_size {size}: {error}"
+        ) from None
     return Pieces(model.getvalue())
 
 

@@ -74,7 +74,9 @@ def each_finished(
         lines = [f"{', '.join(sorted(failed))}: {cause}" for cause, failed in causes.items()]
         first = next(iter(failures.values()))
         kind = InputError if isinstance(first, InputError) else RunError
-        raise kind("\n".join([f"{label}: {len(failures)} of {len(tasks)} failed", *lines])) from first
+        raise kind(
+            "\n".join([f"{label}: {len(failures)} of {len(tasks)} failed", *lines])
+        ) from first
 
 
 def run_all(label: str, tasks: Mapping[str, Callable[[], object]], workers: int) -> None:

@@ -7,7 +7,6 @@ import math
 import random
 from collections import Counter
 from collections.abc import Sequence
-from itertools import count, islice
 from numbers import Integral
 from typing import Literal
 
@@ -70,7 +69,7 @@ REWRITINGS: dict[Rewriting, type[Orders] | type[Renamings]] = {
 def _ranks(available: int, k: int, seed: str, wanted: int) -> list[int]:
     """The first `wanted` of k distinct ranks; with too few to draw from, all, then the original."""
     if k == 1 or available <= k:
-        return [rank if rank < available else 0 for rank in islice(count(), wanted)]
+        return [rank if rank < available else 0 for rank in range(wanted)]
     rng = random.Random(seed)
     drawn: dict[int, None] = {}
     while len(drawn) < wanted:

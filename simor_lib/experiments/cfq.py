@@ -15,6 +15,7 @@ from simor_lib.runs import Run
 from simor_lib.scoring.queries import score_queries
 from simor_lib.sparql import parse_query
 from simor_lib.storage import digest
+from simor_lib.study import QueryShapes
 from simor_lib.training import Training
 
 
@@ -32,10 +33,9 @@ def load_data(params: Params, split: str) -> QueryData:
     return generate_queries() if split == "generated" else load_cfq(split, params.data_folder)
 
 
-def count_shapes(data: QueryData) -> dict[str, Counter[int]]:
+def count_shapes(data: QueryData) -> QueryShapes:
     """Figure 2's histograms. `pooled` repeats pairs, and each counts once."""
-    shapes: dict[str, Counter[int]] = {"occurrences": Counter(), "variables": Counter()}
-    shapes["clauses"] = Counter()
+    shapes = {name: Counter[int]() for name in ("occurrences", "variables", "clauses")}
     pairs = {*data.train, *data.dev, *data.test}
     for target, repeats in Counter(pair.target for pair in pairs).items():
         query = parse_query(target)
@@ -43,7 +43,7 @@ def count_shapes(data: QueryData) -> dict[str, Counter[int]]:
         shapes["occurrences"][len(occurrences)] += repeats
         shapes["variables"][len(set(occurrences))] += repeats
         shapes["clauses"][len(query.clauses)] += repeats
-    return shapes
+    return QueryShapes(data.label, shapes)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,14 @@ from simor_lib.storage import digest
 from simor_lib.training import Training
 
 LOADERS = {"multi30k": load_multi30k, "wmt16": load_wmt16, "wmt-sample": load_wmt_sample}
+SETTINGS = (  # the mt_ parameters that a record names, beyond the recipe and the beam
+    "paraphrases",
+    "paraphrase_beam",
+    "references",
+    "validation_references",
+    "reference_trips",
+    "reference_beam",
+)
 
 
 def conditions(params: Params) -> dict[str, tuple[float, float]]:
@@ -62,7 +70,9 @@ class Material:
         self.pairs = [corpus.train[i] for i in order]  # every subset is a prefix of these
         self.held_back = {
             # A line with no reference cannot be scored; one with no source is decoded as empty.
-            name: sample([p for p in part if p.target.strip()], params.mt_test_size, params.data_seed)
+            name: sample(
+                [p for p in part if p.target.strip()], params.mt_test_size, params.data_seed
+            )
             for name, part in (("validation", corpus.validation), ("test", corpus.test))
         }
 
@@ -78,7 +88,9 @@ class Material:
         """Of the training targets. The largest subset is never grown, so its rest needs none."""
         needed = [0, *self.sizes.values()][-2]
         targets, params = [pair.target for pair in self.pairs[:needed]], self.params
-        return self.paraphraser.paraphrase(targets, params.mt_paraphrases, params.mt_paraphrase_beam)
+        return self.paraphraser.paraphrase(
+            targets, params.mt_paraphrases, params.mt_paraphrase_beam
+        )
 
     def reference_paraphrases(self, part: str) -> list[Paraphrases]:
         targets, params = [pair.target for pair in self.held_back[part]], self.params
@@ -139,8 +151,8 @@ def plan(params: Params, wanted: list[tuple[str, int]]) -> Iterator[Run]:
     settings = {
         "data_seed": params.data_seed,
         "percents": list(material.sizes),
-        "paraphrases": params.mt_paraphrases,
-        "references": params.mt_references,
+        "paraphraser": material.paraphraser.description,
+        **{name: getattr(params, f"mt_{name}") for name in SETTINGS},
     }
     distinct_references = sum(len(set(own)) for own in material.test.references)
     for condition, seed in wanted:

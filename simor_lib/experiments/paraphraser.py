@@ -87,7 +87,9 @@ class Paraphraser:
         self.trainings: list[Training] = []
         self.legs: list[Leg]
         if params.paraphraser == "pretrained":
-            self.description = f"{params.paraphraser_there}, then {params.paraphraser_back}"
+            # Records hold the description, so it says nothing of where a model is kept.
+            names = (params.paraphraser_there, params.paraphraser_back)
+            self.description = ", then ".join(Path(name).name for name in names)
             self.legs = [
                 Pretrained(params.paraphraser_there, params.paraphraser_there_prompt),
                 Pretrained(params.paraphraser_back, params.paraphraser_back_prompt),
@@ -121,7 +123,9 @@ class Paraphraser:
 
     def train(self) -> None:
         hardware = self.params.hardware
-        tasks = {one.name: partial(one.train, hardware) for one in self.trainings if not one.is_done}
+        tasks = {
+            one.name: partial(one.train, hardware) for one in self.trainings if not one.is_done
+        }
         run_all("paraphraser's translators", tasks, self.params.workers)
 
     def paraphrase(self, texts: Sequence[str], count: int, beam: int) -> list[Paraphrases]:

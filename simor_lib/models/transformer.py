@@ -6,6 +6,7 @@ While searching, the decoder has K rows for each sentence, which share its encod
 
 import math
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -132,8 +133,7 @@ class Transformer(nn.Module):
         for layer in self.encoder:
             x = layer(x, mask)
         x = self.encoder_norm(x)
-        crosses = (layer.get_submodule("cross") for layer in self.decoder)
-        keys_values = [cross.keys_values(x) for cross in crosses if isinstance(cross, Attention)]
+        keys_values = [cast(DecoderLayer, layer).cross.keys_values(x) for layer in self.decoder]
         return DecoderState(keys_values, mask, past=[None] * len(self.decoder))
 
     def decode(self, target: Tensor, state: DecoderState) -> Tensor:

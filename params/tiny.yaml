@@ -1,0 +1,25 @@
+# The demo, cut to about a minute for the tests. Its models learn very little.
+profile: tiny
+
+cfq_train_size: 500
+cfq_held_out_size: 30
+cfq_test_size: 30
+cfq_curve_size: 20
+cfq_layers: 1
+cfq_width: 32
+cfq_feed_forward: 64
+cfq_steps: 120
+cfq_warmup_steps: 10
+cfq_learning_rate: 0.01
+cfq_validate_every: 40
+
+mt_train_size: 300
+mt_test_size: 20
+mt_width: 32
+mt_feed_forward: 64
+mt_steps: 60
+mt_warmup_steps: 10
+mt_learning_rate: 0.01
+mt_validate_every: 30
+
+paraphraser_steps: 250

@@ -1,0 +1,90 @@
+"""A study's runs: which there are, which are finished, and doing the rest."""
+
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Any
+
+from simor_lib.errors import InputError
+from simor_lib.experiments import cfq, mt
+from simor_lib.params import Experiment, Params, RunParams
+from simor_lib.progress import log
+from simor_lib.records import Record
+from simor_lib.runs import Run
+from simor_lib.study import add_record, read_records
+from simor_lib.workers import each_finished
+
+# The longest runs come first, so that no worker starts one as the others finish.
+EXPERIMENTS = {"cfq": cfq, "mt": mt}
+
+
+def select(params: Params) -> dict[str, list[str]]:
+    """The conditions that `only` picks, for each experiment that has any. Reads no data."""
+    every = [(e, c) for e, module in EXPERIMENTS.items() for c in module.conditions(params)]
+    picked: set[tuple[str, str]] = set()
+    for pattern in params.only:
+        found = {(e, c) for e, c in every if pattern == e or fnmatchcase(f"{e}/{c}", pattern)}
+        if not found:
+            names = ", ".join(map("/".join, every))
+            raise InputError(f"Parameter only: {pattern!r} matches none of {names}")
+        picked |= found
+    selected: dict[str, list[str]] = {}
+    for experiment, condition in filter(picked.__contains__, every):
+        selected.setdefault(experiment, []).append(condition)
+    return selected
+
+
+def plan(params: Params, experiment: Experiment | None = None) -> list[Run]:
+    return [
+        run
+        for name, conditions in select(params).items()
+        if experiment in (None, name)
+        for run in EXPERIMENTS[name].plan(
+            params, [(c, s) for s in params.seeds for c in conditions]
+        )
+    ]
+
+
+def one_run(params: RunParams) -> Run:
+    """The run that notebooks 04 and 05 are about: by default, the study's first."""
+    selected = select(params)
+    experiment = params.experiment or next(iter(selected))
+    known = list(EXPERIMENTS[experiment].conditions(params))
+    condition = params.condition or selected.get(experiment, known)[0]
+    if condition not in known:
+        raise InputError(
+            f"Parameter condition cannot be {condition!r}: {experiment} has {', '.join(known)}"
+        )
+    seed = params.seeds[0] if params.seed is None else params.seed
+    return next(EXPERIMENTS[experiment].plan(params, [(condition, seed)]))
+
+
+def _finished(run: Run, params: Params) -> Record | None:
+    """The run's record, from runs/ or, if it was made elsewhere, from the study's folder."""
+    return run.record() or next(
+        (record for record in read_records(params.figures_dir) if record.run_id == run.id), None
+    )
+
+
+def train(run: Run, params: Params) -> dict[str, Any]:
+    """Train a run's model, unless that was done here or elsewhere. Returns what was measured."""
+    record = _finished(run, params)
+    return vars(record) if record else run.training.train(params.hardware)
+
+
+def evaluate(run: Run, params: Params) -> Record:
+    """Do whatever is left of a run, and return its record."""
+    return _finished(run, params) or run.finish(params.hardware)
+
+
+def run_grid(params: Params, experiment: Experiment | None = None) -> None:
+    """Finish the selected runs, and add each record to the study as it comes."""
+    in_study = {record.run_id for record in read_records(params.figures_dir)}
+    runs = plan(params, experiment)
+    absent = [(run, run.record()) for run in runs if run.id not in in_study]
+    tasks = {run.name: partial(run.finish, params.hardware) for run, done in absent if not done}
+    log.info("%s runs, %s of them finished", len(runs), len(runs) - len(tasks))
+    for _, record in absent:
+        if record:
+            add_record(record, params.figures_dir, params.runs_dir)
+    for record in each_finished("runs", tasks, params.workers):
+        add_record(record, params.figures_dir, params.runs_dir)

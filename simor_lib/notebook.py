@@ -1,0 +1,87 @@
+"""A notebook's side of papermill: reading its own parameters, and running other notebooks."""
+
+import ast
+import logging
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import papermill
+
+from simor_lib.errors import InputError, RunError
+from simor_lib.grid import select
+from simor_lib.params import Kind, Params, RunParams, load_params, shipped
+from simor_lib.progress import duration, log, show_progress
+
+OWN_CELL, INJECTED_CELL = "# Parameters:", "# Parameters\n"  # how each begins
+KERNEL_STARTS = 3
+START_UP_FAILURES = ("Kernel died before replying", "Kernel didn't respond")
+
+
+def _assigned(cells: Sequence[str]) -> list[str]:
+    """The names set by the last run of the parameters cell, and by papermill's cell after it."""
+    own = [place for place, cell in enumerate(cells) if cell.startswith(OWN_CELL)]
+    if not own:
+        raise InputError(f"Run the parameters cell first. It must begin with {OWN_CELL!r}.")
+    sources = [cells[own[-1]], *(c for c in cells[own[-1] :] if c.startswith(INJECTED_CELL))]
+    return [
+        node.id
+        for source in sources
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    ]
+
+
+def _start(namespace: Mapping[str, Any], kind: type[Kind]) -> Kind:
+    # papermill only warns of a name that the notebook lacks, so the names come from the history.
+    params = load_params({name: namespace[name] for name in _assigned(namespace["In"])}, kind)
+    select(params)
+    show_progress()
+    pd.set_option("display.max_colwidth", None)
+    pd.set_option("display.html.use_mathjax", False)
+    return params
+
+
+def start(namespace: Mapping[str, Any]) -> Params:
+    """Check a notebook's parameters, given its `globals()`, and switch progress lines on."""
+    return _start(namespace, Params)
+
+
+def start_one_run(namespace: Mapping[str, Any]) -> RunParams:
+    """As `start`, for the notebooks that also take `experiment`, `condition` and `seed`."""
+    return _start(namespace, RunParams)
+
+
+def execute(name: str, params: Params) -> Path:
+    """Run one of the project's notebooks, and return the executed copy, under runs/."""
+    copy = params.runs_dir / "notebooks" / params.figures_dir.name / f"{name}.ipynb"
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    values = params.model_dump(mode="json") | {"out_dir": str(params.out_path)}
+    logging.getLogger("papermill").setLevel(logging.ERROR)  # a notebook lists only its main ones
+    for starts_left in reversed(range(KERNEL_STARTS)):
+        try:
+            source = shipped("notebooks") / f"{name}.ipynb"
+            papermill.execute_notebook(source, copy, values, progress_bar=False)
+            break
+        except papermill.PapermillExecutionError as error:
+            raise RunError(f"{copy} stopped with {error.ename}: {error.evalue}") from None
+        except RuntimeError as error:  # kernels that start together can pick the same port
+            if not str(error).startswith(START_UP_FAILURES) or not starts_left:
+                raise RunError(f"{copy} stopped: {error}") from None
+            log.warning("%s: its kernel did not start; trying again", name)
+    return copy
+
+
+def execute_all(names: Iterable[str], params: Params) -> pd.DataFrame:
+    """Run notebooks in turn. One whose name has an experiment that `only` leaves out is skipped."""
+    left_out = {"cfq", "mt"} - select(params).keys()
+    rows = []
+    for name in names:
+        if left_out.isdisjoint(name.split("_")):
+            log.info("Notebook %s", name)
+            started = time.monotonic()
+            copy = execute(name, params).relative_to(params.out_path)
+            rows.append((copy.as_posix(), duration(time.monotonic() - started)))
+    return pd.DataFrame(rows, columns=["executed copy, under out_dir", "took"])

@@ -1,0 +1,40 @@
+"""Records as data frames: results.csv and curves.csv."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from simor_lib.records import Record
+
+RUN = ["experiment", "condition", "seed"]
+ORIGIN = ["data", "run_id", "engine", "engine_revision", "device", "kept_step", "references_digest"]
+
+
+def results_frame(records: Sequence[Record]) -> pd.DataFrame:
+    """A row for each run, split and metric."""
+    scored = ["split", "metric", "value", "items", "signature"]
+    rows = [
+        {name: getattr(score if name in scored else record, name) for name in RUN + scored + ORIGIN}
+        | {"versions": " ".join(f"{name}={number}" for name, number in record.versions.items())}
+        for record in records
+        for score in record.scores
+    ]
+    return pd.DataFrame(rows, columns=[*RUN, *scored, *ORIGIN, "versions"])
+
+
+def curves_frame(records: Sequence[Record]) -> pd.DataFrame:
+    """A row for each run, split, metric and validation step."""
+    rows = [
+        (record.experiment, record.condition, record.seed, split, metric, value, step)
+        for record in records
+        for step, split, metric, value in record.curve
+    ]
+    return pd.DataFrame(rows, columns=[*RUN, "split", "metric", "value", "step"])
+
+
+def seeds_in_words(counts: Sequence[int], each: str) -> str:
+    """Such as 'One seed a cell' or 'Mean of 2 to 3 seeds a cell'."""
+    fewest, most = min(counts), max(counts)
+    if most == 1:
+        return f"One seed a {each}"
+    return f"Mean of {most if fewest == most else f'{fewest} to {most}'} seeds a {each}"

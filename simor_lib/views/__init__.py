@@ -1,0 +1,1 @@
+"""What the notebooks show on the way: data frames and figures of the data and of single runs."""
