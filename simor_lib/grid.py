@@ -47,7 +47,7 @@ def plan(params: Params, experiment: Experiment | None = None) -> list[Run]:
 def one_run(params: RunParams) -> Run:
     """The run that notebooks 04 and 05 are about: by default, the study's first."""
     selected = select(params)
-    experiment = params.experiment or next(iter(selected))
+    experiment: str = params.experiment or next(iter(selected))
     known = list(EXPERIMENTS[experiment].conditions(params))
     condition = params.condition or selected.get(experiment, known)[0]
     if condition not in known:

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 import papermill
+from traitlets.config import Config
 
 from simor_lib.errors import InputError, RunError
 from simor_lib.grid import select
@@ -60,10 +61,11 @@ def execute(name: str, params: Params) -> Path:
     copy.parent.mkdir(parents=True, exist_ok=True)
     values = params.model_dump(mode="json") | {"out_dir": str(params.out_path)}
     logging.getLogger("papermill").setLevel(logging.ERROR)  # a notebook lists only its main ones
+    config = Config({"KernelManager": {"transport_encryption": "auto"}})
     for starts_left in reversed(range(KERNEL_STARTS)):
         try:
             source = shipped("notebooks") / f"{name}.ipynb"
-            papermill.execute_notebook(source, copy, values, progress_bar=False)
+            papermill.execute_notebook(source, copy, values, progress_bar=False, config=config)
             break
         except papermill.PapermillExecutionError as error:
             raise RunError(f"{copy} stopped with {error.ename}: {error.evalue}") from None

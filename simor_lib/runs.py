@@ -87,8 +87,8 @@ class Run:
                 Score.of(name, metric, value, found.signatures.get(metric, ""), found.items[metric])
                 for metric, value in found.values.items()
             ]
-        shared = ("experiment", "condition", "data", "group", "levels", "data_digest")
-        shared += ("references_digest", "parameters", "facts")
+        shared = ["experiment", "condition", "data", "group", "levels", "data_digest"]
+        shared += ["references_digest", "parameters", "facts"]
         return as_record(
             {
                 **{name: getattr(self, name) for name in shared},

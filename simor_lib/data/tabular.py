@@ -115,11 +115,15 @@ def _table_pairs(path: StrPath, names: Names, delimiters: str) -> Iterator[Pair]
         raise InputError(f"{path}, line 1: no header names both {names[0]!r} and {names[1]!r}")
     skip, delimiter = header or (0, _only_delimiter(path, head, delimiters))
     for number, line in enumerate(head[:skip], start=1):
-        if sum(map(bool, _split_plainly(line, delimiter))) > 1 and delimiter == "\t":
+        fields = list(filter(None, line.split(delimiter)))
+        # A title may hold a comma, but then a space follows it.
+        if any(delimiter == "\t" or not field.startswith(" ") for field in fields[1:]):
             raise InputError(f"{path}, line {number}: a row above the header on line {skip + 1}")
     # TSV has no quoting, so a sentence may begin with ". A quoted header says otherwise.
     quoted = delimiters != "\t" or (header is not None and head[skip].startswith('"'))
-    rows = (row for row in _rows(path, skip, delimiter, quoted) if any(map(str.strip, row[1])))
+    rows: Iterator[Row] = (
+        row for row in _rows(path, skip, delimiter, quoted) if any(map(str.strip, row[1]))
+    )
     first = next(rows, None)
     if first is None:
         return

@@ -10,7 +10,7 @@ COLOURS = sns.color_palette("colorblind")
 def panels(
     title: str, rows: int, columns: int, size: tuple[float, float]
 ) -> tuple[Figure, list[list[Axes]]]:
-    """A figure of panels of that size. It is not pyplot's, so nothing shows until it is asked to."""
+    """A figure of panels of that size. It is not pyplot's, so it shows only when asked to."""
     figure = Figure(figsize=(size[0] * columns, size[1] * rows + 0.6), layout="constrained")
     figure.suptitle(title, parse_math=False)
     with sns.axes_style("ticks"):

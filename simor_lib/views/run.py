@@ -13,11 +13,16 @@ from simor_lib.params import Params
 from simor_lib.records import Record
 from simor_lib.report.style import COLOURS, panels
 from simor_lib.runs import Run
-from simor_lib.scoring.queries import queries_match
+from simor_lib.scoring.queries import MatchLevel, queries_match
 from simor_lib.scoring.translations import ter_row
 from simor_lib.sparql import parse_query
 
 SHOWN_SPLIT = {"cfq": "dev", "mt": "validation"}  # errors are never studied on the test set
+RIGHT: dict[MatchLevel, str] = {
+    "text": "right, as written",
+    "order": "right, in another order",
+    "renaming": "right, but for the variables' names",
+}
 
 
 def _column(values: Mapping[str, object], heading: str) -> pd.DataFrame:
@@ -64,11 +69,9 @@ def scores(record: Record) -> pd.DataFrame:
 
 
 def _query_outcome(prediction: str, golds: list[str]) -> str:
-    for level, outcome in (("text", "right, as written"), ("order", "right, in another order")):
+    for level, outcome in RIGHT.items():
         if queries_match(prediction, golds[0], level):
             return outcome
-    if queries_match(prediction, golds[0], "renaming"):
-        return "right, but for the variables' names"
     try:
         given, wanted = parse_query(prediction), parse_query(golds[0])
     except InputError:

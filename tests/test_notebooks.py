@@ -1,0 +1,123 @@
+"""The notebooks, executed by papermill."""
+
+import shutil
+
+import nbformat
+import pandas as pd
+import papermill
+import pytest
+from helpers import ROOT, run_papermill, tiny
+
+from simor_lib import notebook
+from simor_lib.cli import main
+from simor_lib.errors import RunError
+
+NAMES = sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb"))
+
+
+def code_cells(path):
+    return [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+
+
+def test_the_study_executes_every_notebook_and_changes_none(tiny_study):
+    copies = sorted((tiny_study.out / "runs" / "notebooks" / "tiny").glob("*.ipynb"))
+    assert [path.stem for path in copies] == NAMES[1:]
+    for path in [tiny_study.out / "out.ipynb", *copies]:
+        assert all(cell.execution_count for cell in code_cells(path))
+    for path, before in tiny_study.notebooks_before.items():
+        assert path.read_bytes() == before
+        assert not any(cell.outputs for cell in code_cells(path))
+
+
+def test_the_study_writes_and_shows_every_figure_and_table(tiny_study):
+    expected = [f"figure{n}.{suffix}" for n in (2, 3) for suffix in ("png", "pdf")]
+    for n in range(1, 5):
+        expected += [f"table{n}{end}" for end in (".csv", ".md", ".tex", "_heatmap.png")]
+    assert all((tiny_study.figures / name).stat().st_size for name in expected)
+    assert "generated" in (tiny_study.figures / "table1.md").read_text("utf-8")
+    outputs = [out for cell in code_cells(tiny_study.out / "out.ipynb") for out in cell.outputs]
+    assert sum("image/png" in out.get("data", {}) for out in outputs) == 6
+    assert sum("text/markdown" in out.get("data", {}) for out in outputs) == 6
+
+
+def test_results_and_curves_have_a_row_for_each_run_and_metric(tiny_study):
+    run = ["experiment", "condition", "seed"]
+    for name, more in {"results.csv": [], "curves.csv": ["step"]}.items():
+        frame = pd.read_csv(tiny_study.figures / name)
+        assert len(frame.groupby(run)) == 18
+        assert not frame.duplicated([*run, "split", "metric", *more]).any()
+        assert frame["value"].notna().all()
+
+
+def test_progress_and_time_left_reach_the_terminal(tiny_study):
+    assert "runs: 1 of 18 finished, about" in tiny_study.log
+    assert "Notebook 03_mt_augment" in tiny_study.log
+
+
+@pytest.mark.parametrize("name", NAMES[1:])
+def test_a_notebook_runs_alone_in_an_empty_folder(name, tmp_path):
+    quick = "profile: tiny\ncfq_steps: 5\nmt_steps: 5\nparaphraser_steps: 5\nmt_percents: [50, 100]"
+    cwd = ROOT / "notebooks" if NAMES.index(name) % 2 else ROOT
+    done = run_papermill(name, tmp_path, "-y", quick, cwd=cwd)
+    assert done.returncode == 0, done.stderr
+    assert code_cells(tmp_path / "out.ipynb")[-1].outputs
+
+
+def test_a_translation_run_is_evaluated_by_its_name(tiny_study, tmp_path):
+    shutil.copytree(tiny_study.out / "runs", tmp_path / "runs")
+    chosen = "profile: tiny\nexperiment: mt\ncondition: generated/20to60"
+    done = run_papermill("05_evaluate", tmp_path, "-y", chosen)
+    assert done.returncode == 0, done.stderr
+    shown = (tmp_path / "out.ipynb").read_text("utf-8")
+    assert "mt/generated/20to60 seed1" in shown
+    assert "of validation" in shown
+
+
+@pytest.mark.parametrize(
+    ("name", "parameter", "message"),
+    [
+        ("00_study", ["sed", "9"], "Unknown parameter 'sed'"),
+        ("04_train", ["cfq_dropout", "1.5"], "Parameter cfq_dropout cannot be 1.5"),
+    ],
+)
+def test_a_bad_parameter_stops_a_notebook_before_any_work(name, parameter, message, tmp_path):
+    done = run_papermill(name, tmp_path, "-p", *parameter)
+    assert done.returncode != 0
+    assert f"InputError: {message}" in done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["out.ipynb"]
+
+
+def test_the_command_runs_a_piece_from_a_parameter_file(tmp_path, capsys):
+    (tmp_path / "mine.yaml").write_text("profile: tiny\nonly: cfq/*/x10\ncfq_learning_rate: 1e-2\n")
+    assert main(["run", str(tmp_path / "mine.yaml"), "-p", "out_dir", str(tmp_path)]) == 0
+    results = pd.read_csv(tmp_path / "figures" / "tiny" / "results.csv")
+    assert set(results["condition"]) == {"generated/order/x10"}
+    assert main(["run", "tiny", "-p", "sed", "9"]) == 1
+    assert "Unknown parameter 'sed'" in capsys.readouterr().err
+
+
+def failing(monkeypatch, *errors):
+    """Make papermill raise these errors in turn and then succeed. Returns the list of calls."""
+    calls = []
+
+    def execute_notebook(*arguments, **_):
+        calls.append(arguments)
+        if len(calls) <= len(errors):
+            raise errors[len(calls) - 1]
+
+    monkeypatch.setattr(papermill, "execute_notebook", execute_notebook)
+    return calls
+
+
+def test_a_kernel_that_does_not_start_is_tried_again(monkeypatch, tmp_path):
+    calls = failing(monkeypatch, RuntimeError("Kernel died before replying to kernel_info"))
+    notebook.execute("01_cfq_data", tiny(tmp_path))
+    assert len(calls) == 2
+
+
+def test_an_error_in_a_cell_is_not_tried_again(monkeypatch, tmp_path):
+    error = papermill.PapermillExecutionError(1, 1, "", "ValueError", "the cause", [])
+    calls = failing(monkeypatch, error)
+    with pytest.raises(RunError, match="ValueError: the cause"):
+        notebook.execute("01_cfq_data", tiny(tmp_path))
+    assert len(calls) == 1

@@ -1,0 +1,98 @@
+import pytest
+import sacrebleu
+from hypothesis import given
+from hypothesis import strategies as st
+
+from simor_lib import InputError, score_translations
+from simor_lib.data.lines import read_lines
+from simor_lib.data.pairs import Split
+from simor_lib.records import Score
+from simor_lib.scoring.translations import corpus_bleu, corpus_ter, score_for_tables
+
+CAT, DOG, BIRDS = (
+    "the cat sat on the mat",
+    "a dog ran far away today",
+    "birds sing in tall green trees",
+)
+SENTENCE = st.lists(st.sampled_from(["a", "b", "C", "d."]), min_size=1, max_size=8).map(" ".join)
+CORPUS = st.lists(
+    st.tuples(SENTENCE, st.lists(SENTENCE, min_size=1, max_size=3)), min_size=1, max_size=5
+)
+
+
+@pytest.mark.parametrize("convention", ["best", "pooled"])
+def test_references_are_listed_by_sentence(convention):
+    scores = score_translations([CAT, DOG], [[CAT], [BIRDS]], convention)
+    assert (scores.bleu, scores.ter) == pytest.approx((50, 50))
+    assert f"convention:{convention}" in scores.signature
+    assert "nrefs:1|" in scores.signature
+
+
+@pytest.mark.parametrize("convention", ["best", "pooled"])
+@pytest.mark.parametrize("padding", [[], [""]])
+def test_uneven_references_keep_the_brevity_penalty(convention, padding):
+    long = f"{DOG} and then it came back home again at night"
+    scores = score_translations([CAT, DOG], [[CAT, BIRDS], [long, *padding]], convention)
+    assert scores.bleu == pytest.approx(sacrebleu.corpus_bleu([CAT, DOG], [[CAT, long]]).score)
+    assert scores.bleu < 50
+    assert "nrefs:var" in scores.signature
+
+
+def test_best_takes_one_reference_where_pooled_takes_from_all():
+    references = [["the cat sat on a rug", "a dog sat on the mat"]]
+    best, pooled = (score_translations([CAT], references, one) for one in ("best", "pooled"))
+    assert best.bleu == pytest.approx(
+        max(sacrebleu.sentence_bleu(CAT, [r]).score for r in references[0])
+    )
+    assert pooled.bleu > best.bleu
+
+
+def test_an_empty_output_is_scored():
+    assert score_translations([CAT, ""], [[CAT], [DOG]]).ter == pytest.approx(50)
+
+
+@pytest.mark.parametrize(
+    ("hypotheses", "references", "message"),
+    [
+        ([CAT, DOG], [[CAT]], "2 hypotheses and 1 lists"),
+        ([CAT, DOG], [CAT, DOG], r"references\[0\] must be a list"),
+        (CAT, [[CAT]], "hypotheses must be a list"),
+        ([CAT], [[""]], "holds no reference"),
+        ([None], [[CAT]], "must be a string"),
+        ([], [], "one sentence or more"),
+    ],
+)
+def test_bad_shapes_are_errors(hypotheses, references, message):
+    with pytest.raises(InputError, match=message):
+        score_translations(hypotheses, references)
+
+
+def test_an_unknown_convention_is_an_error():
+    with pytest.raises(InputError, match="convention"):
+        score_translations([CAT], [[CAT]], "max")
+
+
+@given(CORPUS)
+def test_pooled_is_sacrebleus_own_score(corpus):
+    hypotheses, lists = (list(side) for side in zip(*corpus, strict=True))
+    streams = [[own[i] if i < len(own) else None for own in lists] for i in range(3)]
+    scores = score_translations(hypotheses, lists, "pooled")
+    assert scores.bleu == pytest.approx(sacrebleu.corpus_bleu(hypotheses, streams).score)
+    assert scores.ter == pytest.approx(sacrebleu.corpus_ter(hypotheses, streams).score)
+
+
+def test_a_records_items_add_up_to_its_scores():
+    split = Split(["x", "y"], [[BIRDS, CAT], [DOG + " again", BIRDS]])
+    found = score_for_tables([CAT, DOG], split)
+    assert found.values["bleu_single"] < found.values["bleu_best"]
+    for metric, value in found.values.items():
+        rows = Score.of("test", metric, value, "", found.items[metric]).rows().tolist()
+        assert (corpus_bleu if metric.startswith("bleu") else corpus_ter)(rows) == value
+
+
+def test_wmt21_known_scores(real_data):
+    names = ("system.Facebook-AI.en", "ref.A.en", "ref.B.en")
+    system, *streams = (list(read_lines(real_data / "wmt" / "wmt21" / name)) for name in names)
+    for convention, expected in {"pooled": (53.34, 38.70), "best": (46.50, 39.06)}.items():
+        scores = score_translations(system, zip(*streams, strict=True), convention)
+        assert (scores.bleu, scores.ter) == pytest.approx(expected, abs=0.005)
