@@ -38,12 +38,12 @@ cfq_label_smoothing: 0.0
 cfq_batch_size: 32
 cfq_batch_unit: examples
 cfq_accumulate: 1
-cfq_steps: 1500
+cfq_steps: 2000
 cfq_warmup_steps: 100
 cfq_initial_learning_rate: 0.0
-cfq_learning_rate: 0.002
-cfq_schedule: constant
-cfq_validate_every: 75
+cfq_learning_rate: 0.003
+cfq_schedule: linear
+cfq_validate_every: 100
 
 mt_data: generated
 mt_percents: [20, 40, 60, 80, 100]

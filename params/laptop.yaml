@@ -8,10 +8,12 @@ cfq_thresholds: [10, 15, 20, 42, 80]
 cfq_max_length: 160
 cfq_width: 128
 cfq_feed_forward: 256
-cfq_batch_size: 64
+cfq_heads: 8
+cfq_batch_size: 16
+cfq_accumulate: 4
 cfq_steps: 6000
 cfq_warmup_steps: 300
-cfq_learning_rate: 0.001
+cfq_learning_rate: 0.0015
 cfq_validate_every: 200
 
 mt_data: multi30k

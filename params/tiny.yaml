@@ -11,6 +11,7 @@ cfq_feed_forward: 64
 cfq_steps: 120
 cfq_warmup_steps: 10
 cfq_learning_rate: 0.01
+cfq_schedule: constant
 cfq_validate_every: 40
 
 mt_train_size: 300
