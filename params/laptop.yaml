@@ -29,4 +29,4 @@ mt_warmup_steps: 300
 mt_learning_rate: 0.003
 mt_validate_every: 250
 
-paraphraser_steps: 3000
+paraphraser_steps: 6000

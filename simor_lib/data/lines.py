@@ -19,6 +19,11 @@ def read_lines(path: StrPath) -> Iterator[str]:
     try:
         with opener(path, "rb") as file:
             for raw in file:
+                if number == 1 and b"\n" not in raw and b"\r" in raw[:-1]:
+                    raise InputError(
+                        f"{path}, line 1: its lines end in bare carriage returns. "
+                        "Save it with LF or CRLF line ends."
+                    )
                 yield raw.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
                 number += 1
     except UnicodeDecodeError:

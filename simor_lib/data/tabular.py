@@ -37,7 +37,8 @@ def read_pairs(path: StrPath, *, source: str = "source", target: str = "target")
     else:
         raise InputError(f"{path}: the name must end in .tsv, .csv or .jsonl, with or without .gz")
     if not pairs:
-        raise InputError(f"{path}: holds no pairs")
+        cause = f": each of its {pairs.dropped} rows has an empty side" if pairs.dropped else ""
+        raise InputError(f"{path}: holds no pairs{cause}")
     return pairs
 
 
@@ -93,12 +94,14 @@ def _only_delimiter(path: StrPath, head: list[str], delimiters: str) -> str:
     return (found or delimiters)[0]
 
 
-def _rows(path: StrPath, skip: int, delimiter: str, quoted: bool) -> Iterator[Row]:
+def _rows(path: StrPath, skip: int, delimiter: str, quoted: bool, spaced: bool) -> Iterator[Row]:
     lines = islice(read_lines(path), skip, None)
     if not quoted:
         yield from ((n, line.split(delimiter)) for n, line in enumerate(lines, start=skip + 1))
         return
-    reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, strict=True)
+    reader = csv.reader(
+        (line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=spaced, strict=True
+    )
     number = skip + 1
     try:
         for fields in reader:
@@ -121,8 +124,9 @@ def _table_pairs(path: StrPath, names: Names, delimiters: str) -> Iterator[Pair]
             raise InputError(f"{path}, line {number}: a row above the header on line {skip + 1}")
     # TSV has no quoting, so a sentence may begin with ". A quoted header says otherwise.
     quoted = delimiters != "\t" or (header is not None and head[skip].startswith('"'))
+    spaced = header is not None and f"{delimiter} " in head[skip]  # as in "source, target"
     rows: Iterator[Row] = (
-        row for row in _rows(path, skip, delimiter, quoted) if any(map(str.strip, row[1]))
+        row for row in _rows(path, skip, delimiter, quoted, spaced) if any(map(str.strip, row[1]))
     )
     first = next(rows, None)
     if first is None:
