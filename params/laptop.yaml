@@ -24,9 +24,9 @@ mt_layers: 2
 mt_width: 128
 mt_feed_forward: 512
 mt_batch_size: 1000
-mt_steps: 2500
+mt_steps: 3000
 mt_warmup_steps: 300
 mt_learning_rate: 0.003
 mt_validate_every: 250
 
-paraphraser_steps: 6000
+paraphraser_steps: 15000
