@@ -108,6 +108,9 @@ def figure3(records: Sequence[Record], reading: Reading) -> Figure:
     for axes, (heading, arms) in zip(rows, groups.items(), strict=True):
         for ax, split in zip(axes, SPLITS, strict=True):
             _draw(ax, arms, split, reading)
+        top = max(ax.get_ylim()[1] for ax in axes[1:])
+        for ax in axes[1:]:  # dev and test are alike, so they get one scale
+            ax.set_ylim(0, top)
         axes[0].set_ylabel(f"{heading}\n" * (len(groups) > 1) + "Queries right (%)")
         axes[0].legend(loc="lower right", fontsize="small", framealpha=0.9)
     return figure
