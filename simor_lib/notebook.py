@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import nbformat
 import pandas as pd
 import papermill
 from traitlets.config import Config
@@ -55,6 +56,15 @@ def start_one_run(namespace: Mapping[str, Any]) -> RunParams:
     return _start(namespace, RunParams)
 
 
+def _fold_injected_cell(copy: Path) -> None:
+    """It lists every parameter, and would fill the reader's first two screens."""
+    notebook = nbformat.read(copy, as_version=4)
+    for cell in notebook.cells:
+        if cell.source.startswith(INJECTED_CELL):
+            cell.metadata["jupyter"] = {"source_hidden": True}
+    nbformat.write(notebook, copy)
+
+
 def execute(name: str, params: Params) -> Path:
     """Run one of the project's notebooks, and return the executed copy, under runs/."""
     copy = params.runs_dir / "notebooks" / params.figures_dir.name / f"{name}.ipynb"
@@ -73,6 +83,7 @@ def execute(name: str, params: Params) -> Path:
             if not str(error).startswith(START_UP_FAILURES) or not starts_left:
                 raise RunError(f"{copy} stopped: {error}") from None
             log.warning("%s: its kernel did not start; trying again", name)
+    _fold_injected_cell(copy)
     return copy
 
 

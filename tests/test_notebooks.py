@@ -24,6 +24,7 @@ def test_the_study_executes_every_notebook_and_changes_none(tiny_study):
     assert [path.stem for path in copies] == NAMES[1:]
     for path in [tiny_study.out / "out.ipynb", *copies]:
         assert all(cell.execution_count for cell in code_cells(path))
+    assert all(code_cells(path)[1].metadata.jupyter.source_hidden for path in copies)
     for path, before in tiny_study.notebooks_before.items():
         assert path.read_bytes() == before
         assert not any(cell.outputs for cell in code_cells(path))
@@ -104,6 +105,7 @@ def failing(monkeypatch, *errors):
         calls.append(arguments)
         if len(calls) <= len(errors):
             raise errors[len(calls) - 1]
+        shutil.copy(*arguments[:2])
 
     monkeypatch.setattr(papermill, "execute_notebook", execute_notebook)
     return calls

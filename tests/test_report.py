@@ -12,6 +12,7 @@ from simor_lib.records import Score
 from simor_lib.report import figure3, tables
 from simor_lib.report.formats import Table
 from simor_lib.study import read_records
+from simor_lib.views.texts import Texts
 
 LAPTOP = ROOT / "figures" / "laptop"
 
@@ -78,3 +79,5 @@ def test_text_stays_text():
     table = Table(text, {"caption": pd.DataFrame({"head": [text]})}, [], pd.DataFrame())
     assert r"| a\|b\_c 5% \<b\> \$x\$ |" in table.markdown()
     assert r"a\textbar{}b\_c 5\% \textless{}b\textgreater{} \$x\$ \\" in table.latex()
+    shown = Texts(pd.DataFrame({"text": [text]}, [text]))._repr_html_()
+    assert shown.count("a|b_c 5% &lt;b&gt; $x$") == 2

@@ -71,7 +71,8 @@ def comparisons(records: Sequence[Record]) -> dict[str, list[Arm]]:
     """The arms of each data split and augmentation, under a heading that names both."""
     found: dict[str, dict[int, list[Record]]] = {}
     for record in records:
-        heading = f"{record.data}, {AUGMENTATIONS[record.levels['augmentation']]}"
+        data = record.data[:1].upper() + record.data[1:]
+        heading = f"{data}, {AUGMENTATIONS[record.levels['augmentation']]}"
         found.setdefault(heading, {}).setdefault(record.levels["factor"], []).append(record)
     return {name: [Arm(*arm) for arm in sorted(arms.items())] for name, arms in found.items()}
 
@@ -104,7 +105,7 @@ def figure3(records: Sequence[Record], reading: Reading) -> Figure:
     groups = comparisons(records)
     title = f"Figure 3. {'; '.join(groups)}\n{_method(groups, reading)}"
     title += " Dots: the first step past each dotted threshold."
-    figure, rows = panels(title, len(groups), len(SPLITS), (4.2, 3.7))
+    figure, rows = panels(title, len(groups), len(SPLITS), (4.2, 4.4))
     for axes, (heading, arms) in zip(rows, groups.items(), strict=True):
         for ax, split in zip(axes, SPLITS, strict=True):
             _draw(ax, arms, split, reading)
@@ -112,7 +113,7 @@ def figure3(records: Sequence[Record], reading: Reading) -> Figure:
         for ax in axes[1:]:  # dev and test are alike, so they get one scale
             ax.set_ylim(0, top)
         axes[0].set_ylabel(f"{heading}\n" * (len(groups) > 1) + "Queries right (%)")
-        axes[0].legend(loc="lower right", fontsize="small", framealpha=0.9)
+        axes[1].legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), frameon=False)
     return figure
 
 

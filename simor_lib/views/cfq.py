@@ -16,10 +16,11 @@ from simor_lib.report.figure3 import AUGMENTATIONS
 from simor_lib.report.style import COLOURS, panels
 from simor_lib.scoring.queries import MATCH_LEVELS, queries_match
 from simor_lib.sparql import Query, parse_query
+from simor_lib.views.texts import Texts
 
 
-def examples(pairs: Sequence[Pair], count: int = 4) -> pd.DataFrame:
-    return pd.DataFrame(sample(pairs, count, seed=0), columns=["question", "query"])
+def examples(pairs: Sequence[Pair], count: int = 4) -> Texts:
+    return Texts(pd.DataFrame(sample(pairs, count, seed=0), columns=["question", "query"]))
 
 
 def splits(params: Params) -> pd.DataFrame:

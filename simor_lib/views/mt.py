@@ -10,6 +10,7 @@ from simor_lib.data.pairs import shuffled
 from simor_lib.experiments.mt import Material, conditions
 from simor_lib.experiments.paraphraser import Paraphraser
 from simor_lib.scoring.translations import bleu_row, corpus_bleu
+from simor_lib.views.texts import Texts
 
 SENTENCES_FOR_BLEU = 2000
 
@@ -41,14 +42,15 @@ def _some(found: Sequence[Paraphrases], count: int) -> list[Paraphrases]:
     return [found[i] for i in shuffled(len(found), 0)[:count]]
 
 
-def examples(found: Sequence[Paraphrases], sentences: int, each: int) -> pd.DataFrame:
+def examples(found: Sequence[Paraphrases], sentences: int, each: int) -> Texts:
     """Sentences drawn at random, not picked, each with its paraphrases as they are used."""
     rows = [
         (one.original, number, "(a copy of the original)" if text == one.original else text)
         for one in _some(found, sentences)
         for number, text in enumerate(one.filled(each), start=1)
     ]
-    return pd.DataFrame(rows, columns=["original", "", "paraphrase"]).set_index(["original", ""])
+    frame = pd.DataFrame(rows, columns=["original", "", "paraphrase"])
+    return Texts(frame.set_index(["original", ""]))
 
 
 def quality(found: Sequence[Paraphrases], each: int) -> pd.DataFrame:

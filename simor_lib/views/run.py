@@ -16,6 +16,7 @@ from simor_lib.runs import Run
 from simor_lib.scoring.queries import MatchLevel, queries_match
 from simor_lib.scoring.translations import ter_row
 from simor_lib.sparql import parse_query
+from simor_lib.views.texts import Texts
 
 SHOWN_SPLIT = {"cfq": "dev", "mt": "validation"}  # errors are never studied on the test set
 RIGHT: dict[MatchLevel, str] = {
@@ -36,10 +37,10 @@ def describe(run: Run) -> pd.DataFrame:
     )
 
 
-def some_pairs(run: Run, count: int = 4) -> pd.DataFrame:
+def some_pairs(run: Run, count: int = 4) -> Texts:
     pairs = run.training.pairs
     numbers = random.Random(0).sample(range(len(pairs)), min(count, len(pairs)))
-    return pd.DataFrame([pairs[number] for number in numbers], numbers)
+    return Texts(pd.DataFrame([pairs[number] for number in numbers], numbers))
 
 
 def measurements(training: Mapping[str, Any]) -> pd.DataFrame:
@@ -90,10 +91,11 @@ def _translation_outcome(prediction: str, references: list[str]) -> str:
     return f"wrong: {'over' if edits > words / 2 else 'up to'} half of the words need an edit"
 
 
-def errors(run: Run, params: Params, each: int = 2) -> pd.DataFrame:
+def errors(run: Run, params: Params, each: int = 2) -> Texts:
     """How often each outcome occurs on dev or validation, with its first examples."""
     if not run.training.is_done:
-        return _column({"model": "This run was made elsewhere: only its record is here."}, run.name)
+        absent = {"model": "This run was made elsewhere: only its record is here."}
+        return Texts(_column(absent, run.name))
     name = SHOWN_SPLIT[run.experiment]
     split, predictions = run.tests[name], run.predictions(params.hardware)[name]
     judge = _query_outcome if run.experiment == "cfq" else _translation_outcome
@@ -106,4 +108,4 @@ def errors(run: Run, params: Params, each: int = 2) -> pd.DataFrame:
             parts = zip(("source", "reference", "prediction"), texts, strict=True)
             rows += [(heading, place, *part) for part in parts]
     frame = pd.DataFrame(rows, columns=["outcome", "item", "", "text"])
-    return frame.set_index(["outcome", "item", ""])
+    return Texts(frame.set_index(["outcome", "item", ""]))

@@ -1,0 +1,22 @@
+"""A table whose cells are sentences or queries."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+# Jupyter aligns cells right, and one of CFQ's relation names can be wider than the page.
+STYLE = """<style>
+table.simor-texts th, table.simor-texts td { text-align: left !important; vertical-align: top }
+table.simor-texts td { overflow-wrap: anywhere; min-width: 16em }
+</style>"""
+
+
+@dataclass(frozen=True, repr=False)
+class Texts:
+    frame: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return self.frame.to_string()
+
+    def _repr_html_(self) -> str:
+        return STYLE + self.frame.to_html(classes="simor-texts", border=0)
