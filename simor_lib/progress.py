@@ -6,9 +6,11 @@ Lines, unlike bars, survive worker processes, nested kernels and batch logs.
 import logging
 import sys
 import time
+from math import ceil
 
 log = logging.getLogger("simor")
 SECONDS_BETWEEN_LINES = 20.0
+LONGEST_SILENCE = 300.0
 
 
 def show_progress() -> None:
@@ -30,12 +32,22 @@ def duration(seconds: float) -> str:
 
 
 class Progress:
-    """Counts work done. Work that ends within `every` seconds stays silent."""
+    """Counts work done, `at_once` pieces side by side.
+
+    Work that ends within `every` seconds stays silent. Lines grow rarer as it goes on, so that an
+    hour of them does not bury a notebook. With `every=0`, each advance has its line.
+    """
 
     def __init__(
-        self, label: str, total: int, unit: str, every: float = SECONDS_BETWEEN_LINES
+        self,
+        label: str,
+        total: int,
+        unit: str,
+        every: float = SECONDS_BETWEEN_LINES,
+        at_once: int = 1,
     ) -> None:
-        self.label, self.total, self.unit, self.every = label, total, unit, every
+        self.label, self.total, self.unit = label, total, unit
+        self.every, self.at_once = every, at_once
         self.done = 0
         self.started = self.last_line = time.monotonic()
 
@@ -44,7 +56,14 @@ class Progress:
         now = time.monotonic()
         if self.done and now - self.last_line >= self.every:
             self.last_line = now
-            spent = now - self.started
-            left = spent * (self.total - self.done) / self.done
-            state = f"about {duration(left)} left" if left > 0 else f"done in {duration(spent)}"
+            self.every = min(1.5 * self.every, LONGEST_SILENCE)
+            state = self._state(now - self.started)
             log.info("%s: %s of %s %s, %s", self.label, self.done, self.total, self.unit, state)
+
+    def _state(self, spent: float) -> str:
+        if self.done >= self.total:
+            return f"done in {duration(spent)}"
+        rounds_done, rounds = (ceil(count / self.at_once) for count in (self.done, self.total))
+        if rounds_done == rounds:
+            return "the rest under way"
+        return f"about {duration(spent * (rounds - rounds_done) / rounds_done)} left"

@@ -54,7 +54,7 @@ def each_finished(
     """Yield results as they come. A task that fails stops no other, and is named at the end."""
     if not tasks:
         return
-    progress = Progress(label, len(tasks), "finished", every=0)
+    progress = Progress(label, len(tasks), "finished", every=0, at_once=workers)
     failures: dict[str, Exception] = {}
     with _pool(min(workers, len(tasks))) as pool:
         names = {pool.submit(task): name for name, task in tasks.items()}

@@ -87,8 +87,8 @@ def _query_outcome(prediction: str, golds: list[str]) -> str:
 def _translation_outcome(prediction: str, references: list[str]) -> str:
     edits, words, _ = ter_row(prediction, references, "best")
     if edits == 0:
-        return "right: no edit is needed"
-    return f"wrong: {'over' if edits > words / 2 else 'up to'} half of the words need an edit"
+        return "the same as a reference"
+    return f"differs in {'over' if edits > words / 2 else 'up to'} half of the words"
 
 
 def errors(run: Run, params: Params, each: int = 2) -> Texts:
