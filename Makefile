@@ -1,16 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The release that the committed records were made with. Any from 2.4 on can be named here.
+# The release that the committed records were made with. Any from 2.1 on can be named here.
 TORCH ?= torch==2.13.0
 
-.PHONY: setup study figures test lint
+.PHONY: setup study figures test lint bench gpu
 
 setup: .venv/installed
 
+# OpenNMT-py comes without its own pins, which hold torch below 2.3. Some of what it imports has no
+# build for the newest Pythons, and the rest of the project works without it.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet '$(TORCH)'
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[opennmt]' \
+		&& $(BIN)/pip install --quiet --no-deps OpenNMT-py==3.5.1 \
+		|| echo 'OpenNMT-py did not install. The torch engine works; environment.yml has both.'
 	touch $@
 
 study: setup
@@ -26,3 +31,10 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: setup
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+gpu: setup
+	$(BIN)/pytest tests/test_gpu.py
+	$(BIN)/python -m benchmarks.speed training decoding --device cuda --threads 4 $(ARGS)

@@ -11,6 +11,7 @@ data_seed: 0
 only: ["*"]
 engine: torch
 device: auto
+precision: auto
 workers: 2
 threads: 1
 

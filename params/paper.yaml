@@ -1,6 +1,7 @@
 # The paper's data and sizes, for a GPU. Data and paraphrasers are downloaded.
 # docs/decisions.md says which of these values are the paper's, and which are ours.
 profile: paper
+engine: opennmt
 workers: 1
 
 cfq_splits: [mcd1, pooled]

@@ -2,12 +2,13 @@
 
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from simor_lib.errors import InputError
+from simor_lib.estimate import Job, TrainingTrial, job_left, seconds_for, with_decoding
 from simor_lib.experiments import cfq, mt
 from simor_lib.params import Experiment, Params, RunParams
-from simor_lib.progress import log
+from simor_lib.progress import duration, log
 from simor_lib.records import Record
 from simor_lib.runs import Run
 from simor_lib.study import add_record, read_records
@@ -76,13 +77,46 @@ def evaluate(run: Run, params: Params) -> Record:
     return _finished(run, params) or run.finish(params.hardware)
 
 
+def _work_left(params: Params, experiment: Experiment) -> tuple[list[list[Job]], list[Job]]:
+    """The stages that come before an experiment's runs, and a job for each unfinished run."""
+    material = mt.load_material(params) if experiment == "mt" else None
+    if material and (stages := material.preparation()):
+        return stages, [material.cell_job()] * len(select(params)["mt"]) * len(params.seeds)
+    in_study = {record.run_id for record in read_records(params.figures_dir)}
+    runs = [run for run in plan(params, experiment) if run.id not in in_study and not run.record()]
+    jobs = []
+    if runs:
+        trial = material.trial if material else TrainingTrial.of(runs[len(runs) // 2].training)
+        for run in runs:
+            tested = sum(len(split.sources) for split in run.tests.values())
+            jobs.append(with_decoding(job_left(run.training, trial), tested, run.beam))
+    return [], jobs
+
+
+def announce(params: Params, experiment: Experiment | None = None) -> None:
+    """Say how many runs there are, how many are finished, and about how long the rest will take."""
+    selected = {e: own for e, own in select(params).items() if experiment in (None, e)}
+    work = [_work_left(params, cast(Experiment, name)) for name in selected]
+    before = [stage for stages, _ in work for stage in stages]
+    runs = [job for _, jobs in work for job in jobs]
+    total = sum(map(len, selected.values())) * len(params.seeds)
+    log.info("%s runs, %s of them finished", total, total - len(runs))
+    if runs:
+        seconds = seconds_for([*before, runs], params)
+        if isinstance(seconds, str):
+            log.warning("How long the rest will take is unknown, as a trial failed: %s", seconds)
+        else:
+            rest = "The rest, with their paraphrases," if before else "The rest"
+            log.info("%s will take about %s on this machine", rest, duration(seconds))
+
+
 def run_grid(params: Params, experiment: Experiment | None = None) -> None:
     """Finish the selected runs, and add each record to the study as it comes."""
+    announce(params, experiment)
     in_study = {record.run_id for record in read_records(params.figures_dir)}
     runs = plan(params, experiment)
     absent = [(run, run.record()) for run in runs if run.id not in in_study]
     tasks = {run.name: partial(run.finish, params.hardware) for run, done in absent if not done}
-    log.info("%s runs, %s of them finished", len(runs), len(runs) - len(tasks))
     for _, record in absent:
         if record:
             add_record(record, params.figures_dir, params.runs_dir)

@@ -25,7 +25,15 @@ from simor_lib.data.corpus import CorpusName
 from simor_lib.data.download import DataFolder
 from simor_lib.engines import EngineName
 from simor_lib.errors import InputError
-from simor_lib.recipe import BatchUnit, Device, Hardware, Recipe, Schedule, VocabularyKind
+from simor_lib.recipe import (
+    BatchUnit,
+    Device,
+    Hardware,
+    Precision,
+    Recipe,
+    Schedule,
+    VocabularyKind,
+)
 from simor_lib.scoring.queries import MatchLevel
 
 Profile = Literal["demo", "tiny", "laptop", "paper"]
@@ -80,6 +88,7 @@ class Params(BaseModel):
     only: Several[str]
     engine: EngineName
     device: Device
+    precision: Precision
     workers: Positive
     threads: Positive
 
@@ -162,6 +171,10 @@ class Params(BaseModel):
                     f"{prefix}_width ({recipe.width}) must be a multiple of "
                     f"{prefix}_heads ({recipe.heads})"
                 )
+            if self.engine == "opennmt" and recipe.width % 2:
+                raise ValueError(f"{prefix}_width ({recipe.width}) must be even for OpenNMT-py")
+        if self.engine == "opennmt" and self.precision == "bf16":
+            raise ValueError("precision cannot be 'bf16': OpenNMT-py has fp32 and, on CUDA, fp16")
         smallest, largest = min(self.mt_percents), max(self.mt_percents)
         if largest > smallest * (1 + self.mt_paraphrases) + 1e-9:
             raise ValueError(
@@ -182,7 +195,7 @@ class Params(BaseModel):
 
     @property
     def hardware(self) -> Hardware:
-        return Hardware(self.device, self.threads)
+        return Hardware(self.device, self.threads, self.precision)
 
     @property
     def data_folder(self) -> DataFolder:

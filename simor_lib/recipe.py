@@ -7,6 +7,11 @@ VocabularyKind = Literal["word", "sentencepiece"]
 BatchUnit = Literal["examples", "tokens"]
 Schedule = Literal["constant", "inverse_sqrt", "linear"]
 Device = Literal["auto", "cpu", "cuda"]
+Precision = Literal["auto", "fp32", "bf16", "fp16"]
+
+# The same in every recipe, and in every engine.
+ADAM_BETAS = (0.9, 0.98)
+MAX_GRADIENT_NORM = 1.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,14 @@ class Recipe:
             return self.learning_rate * (self.steps + 1 - step) / (self.steps - self.warmup_steps)
         return self.learning_rate
 
+    def decoding_batch(self, beam: int, on_card: bool) -> int:
+        """Sentences that are decoded together. On a CPU, a larger model takes fewer."""
+        rows = 1024 if on_card else min(max(2**18 // (self.layers * self.width), 256), 1024)
+        return max(rows // beam, 1)
+
+    def validates_at(self, step: int) -> bool:
+        return step % self.validate_every == 0 or step == self.steps
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -51,3 +64,4 @@ class Hardware:
 
     device: Device = "cpu"
     threads: int = 1
+    precision: Precision = "auto"

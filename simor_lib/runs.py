@@ -8,6 +8,7 @@ from filelock import FileLock
 
 from simor_lib.data.pairs import Split
 from simor_lib.engines import REVISIONS
+from simor_lib.errors import if_memory_runs_out
 from simor_lib.recipe import Hardware
 from simor_lib.records import Record, Score, as_record, read_record, record_path, run_name
 from simor_lib.scoring import Scorer
@@ -62,10 +63,12 @@ class Run:
         path = self.training.folder / f"predictions-{self.id}.json"
         if not path.exists():
             translator = self.training.translator(hardware)
-            outputs = {
-                name: translator.translate(split.sources, self.beam)
-                for name, split in self.tests.items()
-            }
+            prefix = self.training.prefix
+            with if_memory_runs_out(f"lower {prefix}_beam or {prefix}_max_length"):
+                outputs = {
+                    name: translator.translate(split.sources, self.beam)
+                    for name, split in self.tests.items()
+                }
             write_stored(path, "predictions", outputs)
         return read_stored(path, "predictions")
 

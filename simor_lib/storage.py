@@ -13,6 +13,7 @@ from simor_lib.errors import InputError
 
 FORMAT_VERSIONS = {
     "model": 1,
+    "opennmt-model": 1,
     "training": 1,
     "predictions": 1,
     "paraphrases": 1,

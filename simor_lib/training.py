@@ -13,6 +13,8 @@ from filelock import FileLock
 
 from simor_lib.data.pairs import Pair, Split
 from simor_lib.engines import REVISIONS, EngineName, TrainingPairs, Translator, get_engine
+from simor_lib.engines.installed import OPENNMT
+from simor_lib.errors import if_memory_runs_out
 from simor_lib.recipe import Hardware, Recipe
 from simor_lib.scoring import Scorer
 from simor_lib.storage import digest, read_stored, slug, write_stored
@@ -20,8 +22,13 @@ from simor_lib.storage import digest, read_stored, slug, write_stored
 LIBRARIES = ("simor", "torch", "numpy", "sentencepiece", "sacrebleu")
 
 
-def library_versions() -> dict[str, str]:
-    return {"python": python_version(), **{name: version(name) for name in LIBRARIES}}
+def library_versions(engine: EngineName) -> dict[str, str]:
+    names = [*LIBRARIES, OPENNMT] if engine == "opennmt" else LIBRARIES
+    return {"python": python_version(), **{name: version(name) for name in names}}
+
+
+def batch_advice(prefix: str) -> str:
+    return f"lower {prefix}_batch_size, and raise {prefix}_accumulate to match"
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,7 @@ class Training:
     runs_dir: Path
     engine: EngineName
     recipe: Recipe
+    prefix: str  # of the parameters that the recipe comes from
     seed: int
     pairs: TrainingPairs
     pairs_digest: str  # given, since pairs that are made on demand are too many to read
@@ -73,7 +81,9 @@ class Training:
             nonlocal kept_step, kept_value
             values = {("train", "loss"): loss}
             for name, split in self.monitors.items():
-                scores = self.scorer(translator.translate(split.sources, beam=1), split)
+                with if_memory_runs_out(f"lower {self.prefix}_max_length"):
+                    outputs = translator.translate(split.sources, beam=1)
+                scores = self.scorer(outputs, split)
                 values |= {(name, metric): value for metric, value in scores.values.items()}
             curve.extend((step, *key, round(value, 4)) for key, value in values.items())
             value = values[self.keep_best] if self.keep_best else step
@@ -83,13 +93,14 @@ class Training:
 
         started = time.monotonic()
         texts = (text for pair in self.vocabulary_pairs for text in pair)
-        log = get_engine(self.engine).train(
-            self.pairs, texts, self.recipe, self.seed, validate, self.folder, hardware
-        )
+        with if_memory_runs_out(batch_advice(self.prefix)):
+            log = get_engine(self.engine).train(
+                self.pairs, texts, self.recipe, self.seed, validate, self.folder, hardware
+            )
         return {
             "device": log.device,
             "threads": hardware.threads,
-            "versions": library_versions(),
+            "versions": library_versions(self.engine),
             "seconds": round(time.monotonic() - started, 1),
             "kept_step": kept_step,
             "counts": log.counts,

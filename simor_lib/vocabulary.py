@@ -18,6 +18,7 @@ class Vocabulary(Protocol):
     def __len__(self) -> int: ...
     def encode(self, text: str) -> list[int]: ...
     def decode(self, tokens: list[int]) -> str: ...
+    def ordinary_tokens(self) -> list[str]: ...  # in order, after the specials
     def stored(self) -> dict[str, Any]: ...
 
 
@@ -34,6 +35,9 @@ class Words:
 
     def decode(self, tokens: list[int]) -> str:
         return " ".join(self.words[t - len(SPECIALS)] for t in tokens if t not in SPECIALS)
+
+    def ordinary_tokens(self) -> list[str]:
+        return self.words
 
     def stored(self) -> dict[str, Any]:
         return {"words": self.words}
@@ -52,6 +56,9 @@ class Pieces:
 
     def decode(self, tokens: list[int]) -> str:
         return self.processor.decode(tokens) if tokens else ""
+
+    def ordinary_tokens(self) -> list[str]:
+        return self.processor.id_to_piece(list(range(len(SPECIALS), len(self))))
 
     def stored(self) -> dict[str, Any]:
         return {"sentencepiece": base64.b64encode(self.model).decode()}

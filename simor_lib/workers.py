@@ -48,6 +48,12 @@ def _pool(workers: int) -> Iterator[ProcessPoolExecutor]:
             del os.environ[name]
 
 
+def in_worker(task: Callable[[], Result]) -> Result:
+    """Do one task in a process like those of the runs."""
+    with _pool(1) as pool:
+        return pool.submit(task).result()
+
+
 def each_finished(
     label: str, tasks: Mapping[str, Callable[[], Result]], workers: int
 ) -> Iterator[Result]:

@@ -1,16 +1,19 @@
 """The notebooks, executed by papermill."""
 
+import re
 import shutil
 
 import nbformat
 import pandas as pd
 import papermill
 import pytest
+from engine_helpers import needs_opennmt
 from helpers import ROOT, run_papermill, tiny
 
 from simor_lib import notebook
 from simor_lib.cli import main
 from simor_lib.errors import RunError
+from simor_lib.study import read_records
 
 NAMES = sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb"))
 
@@ -51,6 +54,8 @@ def test_results_and_curves_have_a_row_for_each_run_and_metric(tiny_study):
 
 
 def test_progress_and_time_left_reach_the_terminal(tiny_study):
+    first = tiny_study.log.partition("Notebook 01")[0]
+    assert re.search(r"18 runs, 0 of them finished\nThe rest.* about \d+ (s|min) on this", first)
     assert "runs: 1 of 18 finished, about" in tiny_study.log
     assert "Notebook 03_mt_augment" in tiny_study.log
 
@@ -72,6 +77,27 @@ def test_a_translation_run_is_evaluated_by_its_name(tiny_study, tmp_path):
     shown = (tmp_path / "out.ipynb").read_text("utf-8")
     assert "mt/generated/20to60 seed1" in shown
     assert "of validation" in shown
+
+
+@needs_opennmt
+def test_opennmt_runs_the_study_into_the_same_records(tiny_study, tmp_path):
+    shutil.copytree(tiny_study.out / "runs", tmp_path / "runs")
+    chosen = "profile: tiny\nengine: opennmt\nonly: [cfq, mt/*/20to100]"
+    done = run_papermill("00_study", tmp_path, "-y", chosen)
+    assert done.returncode == 0, done.stderr
+    assert "Warning" not in done.stderr
+    assert (tmp_path / "figures" / "tiny" / "figure3.png").exists()
+    others = {record.name: record for record in read_records(tiny_study.figures)}
+    records = read_records(tmp_path / "figures" / "tiny")
+    assert len(records) == len(list(tmp_path.glob("runs/*/train.yaml"))) == 4
+    for record in records:
+        other = others[record.name]
+        assert record.differences(other) == ["engine"]  # so the paraphrases are the same too
+        assert record.versions["OpenNMT-py"] == "3.5.1"
+        assert record.counts.keys() == other.counts.keys()
+        assert [point[:3] for point in record.curve] == [point[:3] for point in other.curve]
+        bleu = {step: value for step, _, metric, value in record.curve if metric == "bleu_best"}
+        assert record.kept_step == (max(bleu, key=bleu.get) if bleu else record.parameters["steps"])
 
 
 @pytest.mark.parametrize(

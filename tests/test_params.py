@@ -36,6 +36,8 @@ def test_strings_from_papermill_are_converted():
         ({"profile": "huge"}, "profile cannot be 'huge'"),
         ({"study_name": "../up"}, "study_name"),
         ({"cfq_heads": 5}, "multiple of cfq_heads"),
+        ({"engine": "opennmt", "precision": "bf16"}, "OpenNMT-py has fp32"),
+        ({"engine": "opennmt", "mt_width": 33, "mt_heads": 3}, "mt_width .33. must be even"),
         ({"mt_percents": [1, 50]}, "cannot grow 1% to 50%"),
         ({"mt_references": 30}, "mt_references can be at most"),
         ({"mt_data": "wmt16"}, "paraphraser must be 'pretrained'"),

@@ -8,6 +8,7 @@ import pytest
 import sentencepiece
 import torch
 import transformers
+from engine_helpers import needs_opennmt
 from helpers import ROOT, run_papermill, tiny
 
 from simor_lib import InputError
@@ -113,6 +114,7 @@ def test_a_model_that_does_not_load_says_what_to_do(tmp_path):
         PretrainedTranslator(str(tmp_path), "", Hardware())
 
 
+@needs_opennmt
 def test_the_paper_profile_runs_when_cut_down(models, real_data, mirror, tmp_path):
     small = {"steps": 4, "validate_every": 2, "layers": 1, "width": 32, "feed_forward": 32}
     changes = {f"{prefix}_{name}": v for prefix in ("cfq", "mt") for name, v in small.items()} | {

@@ -1,13 +1,14 @@
 import pytest
 import sacrebleu
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from sacrebleu.metrics import TER
 
 from simor_lib import InputError, score_translations
 from simor_lib.data.lines import read_lines
 from simor_lib.data.pairs import Split
 from simor_lib.records import Score
-from simor_lib.scoring.translations import corpus_bleu, corpus_ter, score_for_tables
+from simor_lib.scoring.translations import corpus_bleu, corpus_ter, score_for_tables, ter_row
 
 CAT, DOG, BIRDS = (
     "the cat sat on the mat",
@@ -96,3 +97,18 @@ def test_wmt21_known_scores(real_data):
     for convention, expected in {"pooled": (53.34, 38.70), "best": (46.50, 39.06)}.items():
         scores = score_translations(system, zip(*streams, strict=True), convention)
         assert (scores.bleu, scores.ter) == pytest.approx(expected, abs=0.005)
+
+
+WORDS = st.lists(st.sampled_from(["a", "A", "b", "c", "d", "e", "f"]), min_size=1, max_size=9).map(
+    " ".join
+)
+
+
+@settings(max_examples=300)
+@given(WORDS | st.just(""), st.lists(WORDS, min_size=1, max_size=6))
+def test_ruling_references_out_changes_no_ter(hypothesis, references):
+    each = [TER().sentence_score(hypothesis, [one]) for one in references]
+    best = min(each, key=lambda found: found.score)
+    assert ter_row(hypothesis, references, "best") == [best.num_edits, best.ref_length, 1]
+    pooled = [min(found.num_edits for found in each), sum(found.ref_length for found in each)]
+    assert ter_row(hypothesis, references, "pooled") == [*pooled, len(references)]

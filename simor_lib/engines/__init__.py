@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Literal, Protocol, cast
 
 from simor_lib.data.pairs import Pair
+from simor_lib.engines.installed import require_opennmt
 from simor_lib.recipe import Hardware, Recipe
 
-EngineName = Literal["torch"]
-# Raise an engine's revision whenever the same recipe and seed would give other numbers.
-REVISIONS: dict[EngineName, int] = {"torch": 1}
+EngineName = Literal["torch", "opennmt"]
+# Raise an engine's revision when a recipe and seed would give other first weights, batches, updates
+# or search. Rounding and the draw of dropout masks do not count: they differ between devices too.
+REVISIONS: dict[EngineName, int] = {"torch": 1, "opennmt": 1}
 
 
 class TrainingPairs(Protocol):
@@ -22,8 +24,13 @@ class TrainingPairs(Protocol):
 
 
 class Translator(Protocol):
+    def translate(self, texts: Sequence[str], beam: int) -> list[str]:
+        """One output for each text, empty for an empty one."""
+
+
+class Sampler(Protocol):
     def translate(self, texts: Sequence[str], beam: int, seed: int | None = None) -> list[str]:
-        """One output for each text, empty for an empty one. Given a seed, the search samples."""
+        """As a `Translator`. Given a seed, the search samples."""
 
 
 # Called with the step, the mean loss since the last call, and the model as it stands.
@@ -54,4 +61,13 @@ class Engine(Protocol):
 
 def get_engine(name: EngineName) -> Engine:
     """Import an engine. Nothing else imports torch, so reading and drawing start quickly."""
+    if name == "opennmt":
+        require_opennmt()
     return cast(Engine, importlib.import_module(f"simor_lib.engines.{name}_engine"))
+
+
+def check_engine(name: EngineName, hardware: Hardware) -> None:
+    """Raise now what any training with this engine and hardware would raise later."""
+    get_engine(name)
+    devices = importlib.import_module("simor_lib.engines.devices")
+    devices.training_precision(hardware, devices.use_hardware(hardware))

@@ -115,6 +115,7 @@ def _plan_split(params: Params, split: str, wanted: list[tuple[str, int, int]]) 
                 runs_dir=params.runs_dir,
                 engine=params.engine,
                 recipe=params.recipe("cfq"),
+                prefix="cfq",
                 seed=seed,
                 pairs=pairs,
                 pairs_digest=digest([train_digest, rewriting, factor]),

@@ -11,7 +11,8 @@ from simor_lib.data.multi30k import load_multi30k
 from simor_lib.data.pairs import Pair, Split, sample, shuffled
 from simor_lib.data.wmt import load_wmt16, load_wmt_sample
 from simor_lib.errors import InputError
-from simor_lib.experiments.paraphraser import Paraphraser
+from simor_lib.estimate import Job, TrainingTrial, training_job, with_decoding
+from simor_lib.experiments.paraphraser import Paraphraser, Request
 from simor_lib.params import Params
 from simor_lib.runs import Run
 from simor_lib.scoring.translations import score_for_tables, score_for_validation
@@ -83,19 +84,37 @@ class Material:
     def paraphraser(self) -> Paraphraser:
         return Paraphraser(self.params)
 
+    def _request(self, part: str) -> Request:
+        params = self.params
+        if part == "train":  # the largest subset is never grown, so its rest needs no paraphrases
+            targets = [pair.target for pair in self.pairs[: [0, *self.sizes.values()][-2]]]
+            return targets, params.mt_paraphrases, params.mt_paraphrase_beam
+        targets = [pair.target for pair in self.held_back[part]]
+        return targets, params.mt_reference_trips, params.mt_reference_beam
+
     @cached_property
     def paraphrases(self) -> list[Paraphrases]:
-        """Of the training targets. The largest subset is never grown, so its rest needs none."""
-        needed = [0, *self.sizes.values()][-2]
-        targets, params = [pair.target for pair in self.pairs[:needed]], self.params
-        return self.paraphraser.paraphrase(
-            targets, params.mt_paraphrases, params.mt_paraphrase_beam
-        )
+        """Of the training targets."""
+        return self.paraphraser.paraphrase(*self._request("train"))
 
     def reference_paraphrases(self, part: str) -> list[Paraphrases]:
-        targets, params = [pair.target for pair in self.held_back[part]], self.params
-        trips, beam = params.mt_reference_trips, params.mt_reference_beam
-        return self.paraphraser.paraphrase(targets, trips, beam)
+        return self.paraphraser.paraphrase(*self._request(part))
+
+    def preparation(self) -> list[list[Job]]:
+        """The stages of paraphrasing that are left. Until they are done, no cell has an id."""
+        params = self.params
+        references = {"validation": params.mt_validation_references, "test": params.mt_references}
+        parts = ["train", *(part for part, count in references.items() if count > 1)]
+        return self.paraphraser.work_left(map(self._request, parts))
+
+    @cached_property
+    def trial(self) -> TrainingTrial:
+        return TrainingTrial.on(self.params.engine, self.params.recipe("mt"), "mt", self.pairs)
+
+    def cell_job(self) -> Job:
+        sizes = {part: len(pairs) for part, pairs in self.held_back.items()}
+        job = training_job(self.trial, self.trial.recipe, sizes["validation"])
+        return with_decoding(job, sum(sizes.values()), self.params.mt_beam)
 
     def _with_references(self, part: str, count: int) -> Split:
         split = Split.of(self.held_back[part])
@@ -128,6 +147,7 @@ class Material:
             runs_dir=self.params.runs_dir,
             engine=self.params.engine,
             recipe=self.params.recipe("mt"),
+            prefix="mt",
             seed=seed,
             pairs=pairs,
             pairs_digest=digest(pairs),

@@ -1,7 +1,8 @@
 """The paraphraser that the parameters ask for, and the cache of its round trips."""
 
 import hashlib
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -13,7 +14,9 @@ from simor_lib.data.corpus import Pivot
 from simor_lib.data.generated_sentences import generate_pivot
 from simor_lib.data.multi30k import load_french
 from simor_lib.data.pairs import Pair, Split, sample
-from simor_lib.engines import EngineName, Translator, get_engine
+from simor_lib.engines import Sampler
+from simor_lib.errors import if_memory_runs_out
+from simor_lib.estimate import Job, Pace, TrainingTrial, decoding_in_pairs, job_left
 from simor_lib.params import Params
 from simor_lib.recipe import Hardware
 from simor_lib.scoring.translations import score_for_validation
@@ -22,6 +25,8 @@ from simor_lib.training import Training
 from simor_lib.workers import run_all
 
 TRIPS_PER_FILE = 4000  # the unit that is cached, and that a worker takes
+TRIAL_TRIPS = 16
+Request = tuple[list[str], int, int]  # texts, round trips for each, and the beam
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Pretrained:
                 files.append([path.name, hashlib.file_digest(file, "sha256").hexdigest()])
         return digest([files, self.prompt])
 
-    def load(self, hardware: Hardware) -> Translator:
+    def load(self, hardware: Hardware) -> Sampler:
         from simor_lib.engines.pretrained import PretrainedTranslator  # noqa: PLC0415
 
         folder = Path(self.name).expanduser()
@@ -52,18 +57,19 @@ class Pretrained:
 @dataclass(frozen=True)
 class Trained:
     id: str
-    engine: EngineName
     folder: Path
 
-    def load(self, hardware: Hardware) -> Translator:
-        return get_engine(self.engine).load(self.folder, hardware)
+    def load(self, hardware: Hardware) -> Sampler:
+        from simor_lib.engines import torch_engine  # noqa: PLC0415
+
+        return torch_engine.load(self.folder, hardware)
 
 
 Leg = Pretrained | Trained
 
 
 @lru_cache(2)
-def _loaded(leg: Leg, hardware: Hardware) -> Translator:
+def _loaded(leg: Leg, hardware: Hardware) -> Sampler:
     """A worker loads its two translators once."""
     return leg.load(hardware)
 
@@ -75,8 +81,22 @@ def _make_file(
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
             there, back = (_loaded(leg, hardware).translate for leg in legs)
-            trips = round_trips(texts, there, back, count, beam, seed=int(path.stem[:7], 16))
+            with if_memory_runs_out("lower mt_paraphrase_beam and mt_reference_beam"):
+                trips = round_trips(texts, there, back, count, beam, seed=int(path.stem[:7], 16))
             write_stored(path, "paraphrases", {"texts": texts, "trips": trips})
+
+
+@dataclass(frozen=True)
+class RoundTripTrial:
+    legs: tuple[Leg, ...]
+    texts: tuple[str, ...]
+    beam: int
+
+    def __call__(self, hardware: Hardware) -> Pace:
+        there, back = (_loaded(leg, hardware).translate for leg in self.legs)
+        started = time.perf_counter()
+        round_trips(self.texts, there, back, 1, self.beam, seed=0)
+        return Pace(step=0, pair=(time.perf_counter() - started) / len(self.texts))
 
 
 class Paraphraser:
@@ -99,7 +119,7 @@ class Paraphraser:
             pivot = generate_pivot() if generated else load_french(params.data_folder)
             self.description = f"trained by the study, through {pivot.language}"
             self.trainings = [self._training(pivot, leg) for leg in ("there", "back")]
-            self.legs = [Trained(one.id, one.engine, one.folder) for one in self.trainings]
+            self.legs = [Trained(one.id, one.folder) for one in self.trainings]
 
     def _training(self, pivot: Pivot, leg: str) -> Training:
         params = self.params
@@ -110,8 +130,9 @@ class Paraphraser:
         return Training(
             name=f"paraphraser/{params.mt_data}/{leg}",
             runs_dir=params.runs_dir,
-            engine=params.engine,
+            engine="torch",  # whichever trains the cells, so that both get the same paraphrases
             recipe=replace(params.recipe("mt"), steps=params.paraphraser_steps),
+            prefix="mt",
             seed=params.data_seed,
             pairs=train,
             pairs_digest=digest(train),
@@ -128,20 +149,40 @@ class Paraphraser:
         }
         run_all("paraphraser's translators", tasks, self.params.workers)
 
-    def paraphrase(self, texts: Sequence[str], count: int, beam: int) -> list[Paraphrases]:
-        """Each text's paraphrases, from `count` round trips. Only what is not cached is made."""
+    def _files(self, texts: Sequence[str], count: int, beam: int) -> list[tuple[Path, list[str]]]:
+        """The cache's files for these round trips, in order, each with its texts."""
         params, size = self.params, max(TRIPS_PER_FILE // count, 1)
         setting = [[leg.id for leg in self.legs], count, beam, params.data_seed]
-        chunks = [list(texts[start : start + size]) for start in range(0, len(texts), size)]
-        paths = [params.runs_dir / "paraphrases" / f"{digest([setting, c])}.json" for c in chunks]
+        chunks = (list(texts[start : start + size]) for start in range(0, len(texts), size))
+        folder = params.runs_dir / "paraphrases"
+        return [(folder / f"{digest([setting, chunk])}.json", chunk) for chunk in chunks]
+
+    def paraphrase(self, texts: Sequence[str], count: int, beam: int) -> list[Paraphrases]:
+        """Each text's paraphrases, from `count` round trips. Only what is not cached is made."""
+        params, files = self.params, self._files(texts, count, beam)
         tasks = {
             path.name: partial(_make_file, path, chunk, self.legs, count, beam, params.hardware)
-            for path, chunk in zip(paths, chunks, strict=True)
+            for path, chunk in files
             if not path.exists()
         }
         if tasks:
             self.train()
             run_all(f"round trips, {count} for each of {len(texts)}", tasks, params.workers)
-        trips = (own for path in paths for own in read_stored(path, "paraphrases")["trips"])
+        trips = (own for path, _ in files for own in read_stored(path, "paraphrases")["trips"])
         ratio = params.paraphraser_max_length_ratio
         return [sift(text, own, ratio) for text, own in zip(texts, trips, strict=True)]
+
+    def work_left(self, requests: Iterable[Request]) -> list[list[Job]]:
+        """The stages that `paraphrase` would go through for these: none, if all is cached."""
+        stages, trials = [], [TrainingTrial.of(one) for one in self.trainings[:1]]
+        for texts, count, beam in requests:
+            files = self._files(texts, count, beam)
+            trips = [count * len(chunk) for path, chunk in files if not path.exists()]
+            if trials:
+                stages.append([Job(trials[0], 0, decoding_in_pairs(2 * n, beam)) for n in trips])
+            else:
+                trial = RoundTripTrial(tuple(self.legs), tuple(texts[:TRIAL_TRIPS]), beam)
+                stages.append([Job(trial, 0, n) for n in trips])
+        if any(stages):
+            stages.insert(0, [job_left(one, trials[0]) for one in self.trainings])
+        return [stage for stage in stages if stage]

@@ -1,62 +1,21 @@
 """A pre-norm encoder-decoder Transformer with one embedding table for input and output.
 
-Shapes: B sentences, S source tokens, T target tokens, H heads, W the width, D = W / H.
-While searching, the decoder has K rows for each sentence, which share its encoded source.
+Shapes: N tokens without padding, W the width. While searching, B sentences have K rows each.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 from typing import cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from simor_lib.models.attention import Attention, Memory
+from simor_lib.models.cache import Cache
 from simor_lib.models.dropout import Dropout
+from simor_lib.models.packing import Heads, Packed
 from simor_lib.recipe import Recipe
-from simor_lib.vocabulary import PAD
-
-KeysValues = Tensor  # [2, rows, H, tokens, D]
-
-
-@dataclass
-class DecoderState:
-    """All that the decoder knows: the source, and the target tokens it has been given so far."""
-
-    source: list[KeysValues]  # one for each layer
-    source_mask: Tensor  # [B, 1, 1, S], true where there is a token
-    past: list[KeysValues | None]
-    length: int = 0
-
-    def keep_rows(self, rows: Tensor) -> None:
-        self.past = [None if kv is None else kv.index_select(1, rows) for kv in self.past]
-
-    def keep_sentences(self, sentences: Tensor) -> None:
-        self.source = [kv.index_select(1, sentences) for kv in self.source]
-        self.source_mask = self.source_mask[sentences]
-
-
-class Attention(nn.Module):
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__()
-        self.heads, self.dropout = recipe.heads, recipe.attention_dropout
-        self.query = nn.Linear(recipe.width, recipe.width)
-        self.key_value = nn.Linear(recipe.width, 2 * recipe.width, bias=False)
-        self.out = nn.Linear(recipe.width, recipe.width)
-
-    def keys_values(self, x: Tensor) -> KeysValues:
-        return self.key_value(x).unflatten(-1, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)
-
-    def forward(
-        self, x: Tensor, kv: KeysValues, mask: Tensor | None = None, causal: bool = False
-    ) -> Tensor:
-        keys, values = kv.unbind()
-        # The K rows of a sentence become K queries on its one set of keys: [B, H, K * T, D].
-        queries = self.query(x).view(len(keys), -1, self.heads, keys.shape[-1]).transpose(1, 2)
-        mixed = functional.scaled_dot_product_attention(
-            queries, keys, values, mask, self.dropout if self.training else 0.0, is_causal=causal
-        )
-        return self.out(mixed.transpose(1, 2).reshape(x.shape))
 
 
 class FeedForward(nn.Module):
@@ -67,8 +26,7 @@ class FeedForward(nn.Module):
         self.narrow = nn.Linear(recipe.feed_forward, recipe.width)
 
     def forward(self, x: Tensor) -> Tensor:
-        hidden = self.widen(self.norm(x).flatten(0, 1)).relu_()
-        return self.narrow(hidden).view(x.shape)
+        return self.narrow(self.widen(self.norm(x)).relu_())
 
 
 class EncoderLayer(nn.Module):
@@ -77,9 +35,10 @@ class EncoderLayer(nn.Module):
         self.norm, self.attention = nn.LayerNorm(recipe.width), Attention(recipe)
         self.feed_forward, self.dropout = FeedForward(recipe), Dropout(recipe.dropout)
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, x: Tensor, heads: Heads, masks: list[Tensor]) -> Tensor:
         normed = self.norm(x)
-        x = x + self.dropout(self.attention(normed, self.attention.keys_values(normed), mask))
+        own = self.attention.memories(normed, heads, masks)
+        x = x + self.dropout(self.attention(normed, heads, own))
         return x + self.dropout(self.feed_forward(x))
 
 
@@ -91,21 +50,23 @@ class DecoderLayer(nn.Module):
         self.feed_forward, self.dropout = FeedForward(recipe), Dropout(recipe.dropout)
 
     def forward(
-        self, x: Tensor, past: KeysValues | None, source: KeysValues, source_mask: Tensor
-    ) -> tuple[Tensor, KeysValues]:
+        self,
+        x: Tensor,
+        heads: Heads,
+        source: list[Memory],
+        with_past: Callable[[list[Memory]], list[Memory]] = list,
+    ) -> Tensor:
         normed = self.own_norm(x)
-        kv = self.own.keys_values(normed)
-        if past is not None:
-            kv = torch.cat([past, kv], dim=3)
-        x = x + self.dropout(self.own(normed, kv, causal=past is None))
-        x = x + self.dropout(self.cross(self.cross_norm(x), source, source_mask))
-        return x + self.dropout(self.feed_forward(x)), kv
+        own = with_past(self.own.memories(normed, heads))
+        x = x + self.dropout(self.own(normed, heads, own))
+        x = x + self.dropout(self.cross(self.cross_norm(x), heads, source))
+        return x + self.dropout(self.feed_forward(x))
 
 
 class Transformer(nn.Module):
     def __init__(self, recipe: Recipe, vocabulary_size: int) -> None:
         super().__init__()
-        self.width = recipe.width
+        self.width, self.heads = recipe.width, recipe.heads
         self.embedding = nn.Embedding(vocabulary_size, recipe.width)
         nn.init.normal_(self.embedding.weight, std=recipe.width**-0.5)
         self.dropout = Dropout(recipe.dropout)
@@ -119,27 +80,43 @@ class Transformer(nn.Module):
         """[vocabulary, W]: the decoder's output times its transpose gives the logits."""
         return self.embedding.weight
 
-    def embed(self, tokens: Tensor, start: int) -> Tensor:
-        places = torch.arange(start, start + tokens.shape[1], device=tokens.device)
-        rates = 1e4 ** (-torch.arange(0, self.width, 2, device=tokens.device) / self.width)
-        angles = places[:, None] * rates
-        positions = torch.cat([angles.sin(), angles.cos()], dim=1)[:, : self.width]
-        return self.dropout(self.embedding(tokens) * math.sqrt(self.width) + positions)
+    def positions(self, start: int, stop: int) -> Tensor:
+        device = self.output_weight.device
+        rates = 1e4 ** (-torch.arange(0, self.width, 2, device=device) / self.width)
+        angles = torch.arange(start, stop, device=device)[:, None] * rates
+        return torch.cat([angles.sin(), angles.cos()], dim=1)[:, : self.width]
 
-    def encode(self, source: Tensor) -> DecoderState:
-        """[B, S] tokens -> the decoder's first state."""
-        mask = (source != PAD)[:, None, None, :]
-        x = self.embed(source, 0)
+    def embed(self, tokens: Tensor, positions: Tensor) -> Tensor:
+        return self.dropout(positions.add(self.embedding(tokens), alpha=math.sqrt(self.width)))
+
+    def embed_packed(self, packed: Packed) -> Tensor:
+        table = self.positions(0, max(length for _, length in packed.shapes))
+        return self.embed(packed.tokens, table.index_select(0, packed.places))
+
+    def encode(self, source: Packed) -> list[list[Memory]]:
+        """What each layer of the decoder sees of the source."""
+        heads = Heads(source, self.heads)
+        x, masks = self.embed_packed(source), heads.padding_masks()
         for layer in self.encoder:
-            x = layer(x, mask)
+            x = layer(x, heads, masks)
         x = self.encoder_norm(x)
-        keys_values = [cast(DecoderLayer, layer).cross.keys_values(x) for layer in self.decoder]
-        return DecoderState(keys_values, mask, past=[None] * len(self.decoder))
+        return [cast(DecoderLayer, layer).cross.memories(x, heads, masks) for layer in self.decoder]
 
-    def decode(self, target: Tensor, state: DecoderState) -> Tensor:
-        """[B * K, T] tokens -> [B * K, T, W], and the state moves on. Later calls take T = 1."""
-        x = self.embed(target, state.length)
+    def forward(self, source: Packed, target: Packed) -> Tensor:
+        """The decoder's output at each token of whole targets, [N, W]."""
+        x, heads = self.embed_packed(target), Heads(target, self.heads)
+        for layer, seen in zip(self.decoder, self.encode(source), strict=True):
+            x = layer(x, heads, seen)
+        return self.decoder_norm(x)
+
+    def start(self, source: Packed, beam: int) -> Cache:
+        """Begin to decode a source of one block, step by step."""
+        return Cache([block for (block,) in self.encode(source)], beam)
+
+    def step(self, tokens: Tensor, cache: Cache) -> Tensor:
+        """Each row's next token, [B, K] -> the decoder's output there, [B * K, W]."""
+        x = self.embed(tokens.flatten(), self.positions(cache.length, cache.length + 1))
+        cache.advance(tokens.shape[1])
         for i, layer in enumerate(self.decoder):
-            x, state.past[i] = layer(x, state.past[i], state.source[i], state.source_mask)
-        state.length += target.shape[1]
+            x = layer(x, cache, [cache.source[i]], partial(cache.with_past, i))
         return self.decoder_norm(x)

@@ -1,9 +1,11 @@
 """BLEU and TER against several references.
 
-sacreBLEU computes each sentence's statistics, once for each distinct pair of hypothesis and
-reference. The conventions differ only in which statistics they add up.
+sacreBLEU computes each sentence's statistics, at most once for each distinct pair of hypothesis
+and reference. The conventions differ only in which statistics they add up.
 """
 
+import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -30,9 +32,34 @@ def _bleu(hypothesis: str, references: tuple[str, ...]) -> tuple[float, Row]:
 
 
 @lru_cache(_CACHED_PAIRS)
-def _ter(hypothesis: str, reference: str) -> tuple[float, int, int]:
-    found = _TER.sentence_score(hypothesis, [reference])
-    return found.score, found.num_edits, round(found.ref_length)
+def _edits(hypothesis: str, reference: str) -> int:
+    return _TER.sentence_score(hypothesis, [reference]).num_edits
+
+
+@lru_cache(_CACHED_PAIRS)
+def _words(text: str) -> Counter[str]:
+    return Counter(_TER.tokenizer(text).split())
+
+
+def _nearest(hypothesis: str, references: Sequence[str], by_rate: bool) -> str:
+    """The first of the references that take the fewest edits, in all or for each of their words.
+
+    Finding the edits is nearly all the cost of scoring. But a shift changes no word, so each word
+    that is on one side only takes an edit, and that bound rules most references out.
+    """
+    own = _words(hypothesis)
+    bounds = []
+    for place, reference in enumerate(dict.fromkeys(references)):
+        words = _words(reference)
+        unit = words.total() if by_rate else 1
+        fewest = max(own.total(), words.total()) - (own & words).total()
+        bounds.append((fewest / unit, place, reference, unit))
+    best = (math.inf, 0, "")
+    for bound, place, reference, unit in sorted(bounds):
+        if (bound, place, reference) > best:
+            break
+        best = min(best, (_edits(hypothesis, reference) / unit, place, reference))
+    return best[2]
 
 
 def bleu_row(hypothesis: str, references: Sequence[str], convention: Convention) -> Row:
@@ -45,11 +72,9 @@ def bleu_row(hypothesis: str, references: Sequence[str], convention: Convention)
 
 def ter_row(hypothesis: str, references: Sequence[str], convention: Convention) -> Row:
     """The edits, then the summed length and the number of the references that they are set over."""
-    found = [_ter(hypothesis, reference) for reference in references]
-    if convention == "pooled":
-        return [min(edits for _, edits, _ in found), sum(words for *_, words in found), len(found)]
-    _, edits, words = min(found, key=lambda one: one[0])
-    return [edits, words, 1]
+    nearest = _nearest(hypothesis, references, by_rate=convention == "best")
+    counted = [nearest] if convention == "best" else references
+    return [_edits(hypothesis, nearest), sum(_words(one).total() for one in counted), len(counted)]
 
 
 def corpus_bleu(rows: Sequence[Row]) -> float:

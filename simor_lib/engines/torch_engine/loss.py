@@ -5,19 +5,34 @@ from typing import Any
 import torch
 from torch import Tensor
 
+LOGITS_AT_ONCE = 2**23  # on a CPU, where larger tensors are mapped anew each time
+TOKENS_AT_ONCE = 2**13  # a sum over many more could overflow fp16
+
 
 class _OutputLoss(torch.autograd.Function):
-    """Autograd would keep several [tokens, vocabulary] tensors; the gradient needs just one."""
+    """Autograd would keep several [tokens, vocabulary] tensors. This keeps none.
+
+    The gradient at the logits is the model's distribution less the smoothed target's. The target's
+    uniform part is the same for every token, and takes no pass over the logits.
+    """
 
     @staticmethod
     def forward(ctx: Any, hidden: Tensor, weight: Tensor, gold: Tensor, smoothing: float) -> Tensor:
-        rows = torch.arange(len(gold), device=gold.device)
-        log_p = (hidden @ weight.T).log_softmax(dim=1)
-        loss = -(1 - smoothing) * log_p[rows, gold].sum() - smoothing * log_p.sum() / len(weight)
-        # The gradient at the logits is the model's distribution less the smoothed target's.
-        slope = log_p.exp_().sub_(smoothing / len(weight))
-        slope[rows, gold] -= 1 - smoothing
-        ctx.save_for_backward(slope @ weight, slope.T @ hidden)
+        size = max(LOGITS_AT_ONCE // len(weight), 1) if hidden.is_cpu else TOKENS_AT_ONCE
+        size = min(size, TOKENS_AT_ONCE)
+        hidden = hidden.float()
+        uniform = smoothing * weight.mean(0)
+        at_hidden, at_weight = [], (-smoothing / len(weight) * hidden.sum(0)).repeat(len(weight), 1)
+        loss = -(hidden.sum(0) * uniform).sum()
+        for part, wanted in zip(hidden.split(size), gold[:, None].split(size), strict=True):
+            logits = (part @ weight.T).float()
+            slope = logits.softmax(1)
+            log_sums = logits.amax(1) - slope.amax(1).log()
+            loss += (log_sums - (1 - smoothing) * logits.gather(1, wanted)[:, 0]).sum()
+            slope.scatter_(1, wanted, slope.gather(1, wanted) - (1 - smoothing))
+            at_hidden.append(slope @ weight - uniform)
+            at_weight += slope.T @ part
+        ctx.save_for_backward(torch.cat(at_hidden), at_weight)
         return loss
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""Beam search over a decoder with cached keys and values. A beam of 1 is greedy decoding.
+"""Greedy decoding and beam search. A sentence leaves the batch as soon as it is finished.
 
 Shapes: B unfinished sentences, K the beam, C candidates for each sentence.
 """
@@ -8,10 +8,30 @@ import math
 import torch
 from torch import Tensor
 
+from simor_lib.models.cache import Cache
+from simor_lib.models.packing import Block, pack
 from simor_lib.models.transformer import Transformer
-from simor_lib.vocabulary import END, PAD, START, UNKNOWN
+from simor_lib.vocabulary import END, START
 
 SAMPLE_FROM_TOP = 50  # the default of transformers, which runs the pretrained paraphrasers
+GROUP = 16
+
+
+def highest(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """As `values.topk(count)`, which is slow on long rows, while a maximum is fast.
+
+    The highest values lie in the groups of columns that have the highest maxima.
+    """
+    rows, columns = values.shape
+    groups = columns // GROUP
+    if groups < 4 * count or not values.is_cpu:
+        return values.topk(count)
+    peaks = values[:, : GROUP * groups].view(rows, GROUP, groups).amax(1)
+    inside = peaks.topk(count, sorted=False).indices[..., None] + groups * torch.arange(GROUP)
+    left_over = torch.arange(GROUP * groups, columns).expand(rows, -1)
+    shortlist = torch.cat([inside.flatten(1), left_over], dim=1)
+    top, places = values.gather(1, shortlist).topk(count)
+    return top, shortlist.gather(1, places)
 
 
 def candidates(
@@ -21,66 +41,93 @@ def candidates(
 
     They are the best ones or, given a generator, a multinomial draw without replacement.
     """
-    per_beam = min(count if generator is None else max(count, SAMPLE_FROM_TOP), log_p.shape[1])
-    top, tokens = log_p.topk(per_beam)
+    if generator is None:
+        totals = log_p.add_(scores.view(-1, 1)).view(len(scores), -1)
+        totals, chosen = highest(totals, min(count, totals.shape[1]))
+        return totals, chosen // log_p.shape[1], chosen % log_p.shape[1]
+    per_beam = min(max(count, SAMPLE_FROM_TOP), log_p.shape[1])
+    top, tokens = highest(log_p, per_beam)
     totals = (scores.view(-1, 1) + top).view(len(scores), -1)
-    ranking = totals
-    if generator is not None:  # adding Gumbel noise and taking the top draws without replacement
-        uniform = torch.rand(totals.shape, generator=generator, device=totals.device)
-        ranking = totals - uniform.clamp_(min=1e-20).log_().neg_().log_()
+    # Adding Gumbel noise and taking the top draws without replacement.
+    uniform = torch.rand(totals.shape, generator=generator, device=totals.device)
+    ranking = totals - uniform.clamp_(min=1e-20).log_().neg_().log_()
     chosen = ranking.topk(min(count, totals.shape[1])).indices
     totals, order = totals.gather(1, chosen).sort(dim=1, descending=True, stable=True)
     chosen = chosen.gather(1, order)
     return totals, chosen // per_beam, tokens.view(len(scores), -1).gather(1, chosen)
 
 
+def _logits(model: Transformer, tokens: Tensor, cache: Cache) -> Tensor:
+    logits = model.step(tokens, cache) @ model.output_weight.T
+    logits[:, :END] = -math.inf  # the other special tokens are never written
+    return logits
+
+
+def _greedy(model: Transformer, cache: Cache, count: int, max_length: int) -> list[list[int]]:
+    device = model.output_weight.device
+    outputs = torch.full((count, max_length + 1), END, device=device)
+    sentences = torch.arange(count, device=device)  # [B]: their places in `outputs`
+    tokens = torch.full((count,), START, device=device)
+    for length in range(max_length):
+        logits = _logits(model, tokens[:, None], cache)
+        # NumPy's argmax is vectorised, and on a CPU torch's is not.
+        tokens = torch.from_numpy(logits.numpy().argmax(1)) if logits.is_cpu else logits.argmax(1)
+        outputs[sentences, length] = tokens
+        going = tokens != END
+        if not going.all():
+            if not going.any():
+                break
+            order = cache.keep(going)
+            sentences, tokens = sentences[order], tokens[order]
+    return [output[: output.index(END)] for output in outputs.tolist()]
+
+
 @torch.inference_mode()
 def search(
     model: Transformer,
-    source: Tensor,
+    source: Block,
     beam: int,
     max_length: int,
     generator: torch.Generator | None = None,
 ) -> list[list[int]]:
     """For each source, the output found with the highest log probability per token."""
-    device = source.device
-    state = model.encode(source)
+    device, count = model.output_weight.device, len(source)
+    cache = model.start(pack([source], device), beam)
+    if beam == 1 and generator is None:
+        return _greedy(model, cache, count, max_length)
     outputs: list[list[int]] = [[] for _ in source]
-    sentences = torch.arange(len(source), device=device)  # [B]: their places in `outputs`
-    best = torch.full((len(source),), -math.inf, device=device)  # [B]: of a finished output
-    leader_ended = torch.zeros(len(source), dtype=torch.bool, device=device)  # [B]
-    scores = torch.zeros(len(source), 1, device=device)  # [B, K]; K is 1 at first
-    prefixes = torch.full((len(source), 1), START, device=device)  # [B * K, length]
+    sentences = torch.arange(count, device=device)  # [B]: their places in `outputs`
+    best = torch.full((count,), -math.inf, device=device)  # [B]: of a finished output
+    leader_ended = torch.zeros(count, dtype=torch.bool, device=device)  # [B]
+    scores = torch.zeros(count, 1, device=device)  # [B, K]; K is 1 at first
+    prefixes = torch.full((count, 1, 1), START, device=device)  # [B, K, length]
 
     for length in range(1, max_length + 2):
-        logits = model.decode(prefixes[:, -1:], state)[:, 0] @ model.output_weight.T
-        logits[:, [PAD, UNKNOWN, START]] = -math.inf
-        log_p = logits.log_softmax(dim=1)
+        log_p = _logits(model, prefixes[..., -1], cache).log_softmax(dim=1)
         if length > max_length:
             log_p[:, END + 1 :] = -math.inf
         # Of 2K candidates at most K are END, so K are left to go on with.
         totals, beams, tokens = candidates(log_p, scores, 2 * beam if beam > 1 else 1, generator)
-        rows = beams + scores.shape[1] * torch.arange(len(scores), device=device)[:, None]
 
         ended = tokens == END
         finished, place = (totals / length).masked_fill(~ended, -math.inf)[:, :beam].max(dim=1)
         better = (finished > best).nonzero().squeeze(1)
-        found = prefixes[rows[better, place[better]], 1:].tolist()
+        found = prefixes[better, beams[better, place[better]], 1:].tolist()
         for sentence, output in zip(sentences[better].tolist(), found, strict=True):
             outputs[sentence] = output
         best = torch.maximum(best, finished)
         leader_ended |= ended[:, 0]
 
         scores, place = totals.masked_fill(ended, -math.inf).topk(min(beam, totals.shape[1]))
-        going = (~leader_ended | (scores[:, 0] / length > best)).nonzero().squeeze(1)
-        if len(going) == 0:
-            break
-        if len(going) < len(sentences):
-            state.keep_sentences(going)
-            sentences, best, leader_ended = sentences[going], best[going], leader_ended[going]
-        scores = scores[going]
-        rows, tokens = rows.gather(1, place)[going].flatten(), tokens.gather(1, place)[going]
-        if beam > 1 or len(rows) < len(prefixes):
-            state.keep_rows(rows)
-        prefixes = torch.cat([prefixes[rows], tokens.view(-1, 1)], dim=1)
+        parents, tokens = beams.gather(1, place), tokens.gather(1, place)
+        cache.follow(parents)
+        prefixes = prefixes.gather(1, parents[..., None].expand(-1, -1, length))
+        prefixes = torch.cat([prefixes, tokens[..., None]], dim=2)
+        going = ~leader_ended | (scores[:, 0] / length > best)
+        if not going.all():
+            if not going.any():
+                break
+            order = cache.keep(going)
+            sentences, best, leader_ended = sentences[order], best[order], leader_ended[order]
+            scores, prefixes = scores[order], prefixes[order]
     return outputs

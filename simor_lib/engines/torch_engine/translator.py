@@ -8,16 +8,14 @@ import safetensors.torch
 import torch
 
 from simor_lib.engines.devices import use_hardware
-from simor_lib.engines.torch_engine.batches import padded
 from simor_lib.engines.torch_engine.search import search
 from simor_lib.errors import InputError
+from simor_lib.models.packing import padded
 from simor_lib.models.transformer import Transformer
 from simor_lib.progress import Progress
 from simor_lib.recipe import Hardware, Recipe
 from simor_lib.storage import read_stored, replacing, write_stored
 from simor_lib.vocabulary import END, Vocabulary, restore_vocabulary
-
-ROWS_PER_BATCH = 384  # sentences times the beam
 
 
 @dataclass(frozen=True)
@@ -34,11 +32,11 @@ class TorchTranslator:
             (i for i, text in enumerate(texts) if text.strip()), key=lambda i: len(encoded[i])
         )
         outputs = [""] * len(texts)
-        size = max(ROWS_PER_BATCH // beam, 1)
+        size = self.recipe.decoding_batch(beam, device.type == "cuda")
         progress = Progress("decoding", len(places), "sentences")
         for start in range(0, len(places), size):
             batch = places[start : start + size]
-            source = padded([[*encoded[i], END] for i in batch]).to(device)
+            source = padded([[*encoded[i], END] for i in batch])
             found = search(self.model, source, beam, self.recipe.max_length, generator)
             for place, tokens in zip(batch, found, strict=True):
                 outputs[place] = self.vocabulary.decode(tokens)

@@ -1,0 +1,15 @@
+# The runs on which the two engines are compared: laptop's models, on less data and for fewer steps.
+profile: laptop
+seeds: [1, 2, 3]
+
+cfq_train_size: 20000
+cfq_factors: [10]
+cfq_test_size: 2000
+cfq_curve_size: 200
+cfq_steps: 2000
+cfq_validate_every: 500
+
+mt_percents: [20]
+mt_references: 1
+mt_steps: 2000
+mt_validate_every: 500

@@ -1,0 +1,84 @@
+"""The data and models that the benchmarks work on."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from simor_lib.augment.queries import RewrittenPairs
+from simor_lib.data.pairs import Pair
+from simor_lib.engines import TrainingPairs
+from simor_lib.experiments import cfq, mt
+from simor_lib.params import Experiment, Params, Profile, load_params
+from simor_lib.recipe import Device, Hardware, Recipe
+from simor_lib.scoring.translations import score_for_validation
+from simor_lib.storage import digest
+from simor_lib.training import Training
+
+DECODING_MODEL_STEPS = 1000  # enough for outputs of the right length
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What the command line says. `quick` takes `tiny` for every profile, to check the code."""
+
+    data_dir: str
+    out_dir: str
+    device: Device
+    threads: int
+    repeats: int
+    quick: bool
+    study: str
+
+    @property
+    def hardware(self) -> Hardware:
+        return Hardware(self.device, self.threads)
+
+    def params(self, profile: Profile = "laptop", **changes: Any) -> Params:
+        given = {name: getattr(self, name) for name in ("data_dir", "out_dir", "device", "threads")}
+        return load_params(given | {"profile": "tiny" if self.quick else profile} | changes, Params)
+
+    def recipe(self, profile: Profile, experiment: Experiment, **changes: Any) -> Recipe:
+        return replace(self.params(profile).recipe(experiment), **changes)
+
+
+@cache
+def data(bench: Bench, experiment: Experiment) -> tuple[list[Pair], list[Pair]]:
+    """The `laptop` profile's training and test pairs: CFQ MCD1, or Multi30k."""
+    params = bench.params()
+    if experiment == "cfq":
+        parts = cfq.divide(params, params.cfq_splits[0])
+        return parts.train, parts.tests["test"]
+    material = mt.Material(params)
+    return material.pairs, material.held_back["test"]
+
+
+def training_pairs(bench: Bench, experiment: Experiment, factor: int = 10) -> TrainingPairs:
+    pairs, _ = data(bench, experiment)
+    return RewrittenPairs(pairs, "order", factor, 1) if experiment == "cfq" else pairs
+
+
+def texts(bench: Bench, experiment: Experiment) -> list[str]:
+    return [text for pair in data(bench, experiment)[0] for text in pair]
+
+
+def trained_model(bench: Bench, experiment: Experiment) -> Path:
+    """The folder of a briefly trained `laptop` model. It is kept for the next time."""
+    pairs, _ = data(bench, experiment)
+    recipe = bench.recipe("laptop", experiment)
+    training = Training(
+        name=f"benchmark/{experiment}",
+        runs_dir=bench.params().runs_dir,
+        engine="torch",
+        recipe=replace(recipe, steps=min(recipe.steps, DECODING_MODEL_STEPS)),
+        prefix=experiment,
+        seed=1,
+        pairs=pairs,
+        pairs_digest=digest(pairs),
+        vocabulary_pairs=pairs,
+        monitors={},
+        scorer=score_for_validation,
+        keep_best=None,
+    )
+    training.train(bench.hardware)
+    return training.folder

@@ -1,0 +1,15 @@
+# OpenNMT-py 3.5.1 on a torch that it was released for. Create it from the repository's root:
+#   micromamba create -f environment.yml
+name: simor
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pytorch=2.1.2
+  - numpy<2
+  - pip
+  - pip:
+      - OpenNMT-py==3.5.1
+      - numpy<2 # so that pip leaves conda's in place
+      - transformers<4.56 # later ones need a newer torch
+      - --editable .

@@ -1,0 +1,94 @@
+"""Training pairs as token numbers, in shuffled pools. Both engines start from these."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from simor_lib.engines import TrainingPairs
+from simor_lib.errors import InputError
+from simor_lib.progress import log
+from simor_lib.recipe import Recipe
+from simor_lib.vocabulary import END, Vocabulary, learn_vocabulary
+
+# Pairs are sorted by length within pools of about this many batches, to keep padding low.
+POOL_BATCHES = 50
+TYPICAL_TOKENS = 16  # turns a batch size in tokens into a pool size in pairs
+
+
+class Example(NamedTuple):
+    source: list[int]  # both end with END
+    target: list[int]
+
+
+def vocabulary_for(name: str, texts: Iterable[str], recipe: Recipe) -> Vocabulary:
+    asked = recipe.vocabulary_size
+    vocabulary = learn_vocabulary(texts, recipe.vocabulary, asked)
+    if recipe.vocabulary == "sentencepiece" and len(vocabulary) < asked:
+        log.info("%s: the text gives %s of the %s pieces asked for", name, len(vocabulary), asked)
+    return vocabulary
+
+
+def shuffled_range(size: int, start: int, stop: int, seed: list[int]) -> list[int]:
+    """Places `start` to `stop` of a random order of 0 … size - 1, without making the others.
+
+    A Feistel network shuffles the next power of four; numbers that land beyond `size` go through
+    it again. So memory does not grow with the augmentation factor.
+    """
+    half = np.uint64((max(size - 1, 1).bit_length() + 1) // 2)
+    low_bits = (np.uint64(1) << half) - np.uint64(1)
+    keys = np.random.RandomState(seed).randint(2**63, size=8, dtype=np.uint64)
+    numbers = np.arange(start, min(stop, size), dtype=np.uint64)
+    pending = np.ones(len(numbers), dtype=bool)
+    while pending.any():
+        left, right = numbers[pending] >> half, numbers[pending] & low_bits
+        for key in keys:
+            mixed = (right ^ key) * np.uint64(0x9E3779B97F4A7C15)
+            mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+            left, right = right, left ^ ((mixed >> np.uint64(32)) & low_bits)
+        numbers[pending] = (left << half) | right
+        pending = numbers >= size
+    return numbers.tolist()
+
+
+@dataclass(frozen=True)
+class Pools:
+    """Each pass over the pairs is a new shuffle, cut into pools that can be made in any order."""
+
+    pairs: TrainingPairs
+    vocabulary: Vocabulary
+    recipe: Recipe
+    seed: int
+
+    @property
+    def size(self) -> int:
+        size = POOL_BATCHES * self.recipe.batch_size
+        return max(size // TYPICAL_TOKENS, 1) if self.recipe.batch_unit == "tokens" else size
+
+    @property
+    def starts(self) -> range:
+        return range(0, len(self.pairs), self.size)
+
+    def make(self, epoch: int, start: int) -> tuple[list[Example], int]:
+        """A pool's examples, and how many more it would hold but for the length filter."""
+        numbers = shuffled_range(len(self.pairs), start, start + self.size, [self.seed, epoch])
+        limit = self.recipe.max_length + 1
+        pool = [e for e in map(self.example, numbers) if max(map(len, e)) <= limit]
+        return pool, len(numbers) - len(pool)
+
+    def example(self, number: int) -> Example:
+        source, target = self.pairs[number]
+        encode = self.vocabulary.encode
+        return Example([*encode(source), END], [*encode(target), END])
+
+    def cost(self, example: Example) -> int:
+        """The room that an example takes in a batch, in the recipe's unit."""
+        return max(map(len, example)) if self.recipe.batch_unit == "tokens" else 1
+
+    def require_some(self, too_long: int) -> None:
+        if too_long == len(self.pairs):
+            raise InputError(
+                f"none of the {too_long} training pairs is within max_length, "
+                f"{self.recipe.max_length} tokens"
+            )

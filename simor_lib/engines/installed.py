@@ -1,0 +1,33 @@
+"""Whether OpenNMT-py is installed, and the command that adds it."""
+
+import re
+import shlex
+import sys
+from importlib import metadata
+
+from simor_lib.errors import InputError
+
+OPENNMT, OPENNMT_VERSION = "OpenNMT-py", "3.5.1"
+
+
+def _version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def require_opennmt() -> None:
+    """It pins a torch below 2.3, so it is installed alone, after our `opennmt` extra."""
+    declared = (line.partition(";") for line in metadata.requires("simor") or [])
+    needs = [need.strip() for need, _, marker in declared if "opennmt" in marker]
+    missing = [need for need in needs if not _version(re.split(r"[^\w.-]", need)[0])]
+    steps = [missing] if missing else []
+    if _version(OPENNMT) != OPENNMT_VERSION:
+        steps.append(["--no-deps", f"{OPENNMT}=={OPENNMT_VERSION}"])
+    if steps:
+        commands = (shlex.join([sys.executable, "-m", "pip", "install", *step]) for step in steps)
+        raise InputError(
+            f"engine is 'opennmt', which needs {OPENNMT} {OPENNMT_VERSION}. Set engine to 'torch', "
+            f"or add it with:\n{' && '.join(commands)}"
+        )

@@ -1,0 +1,78 @@
+"""OpenNMT-py's batches, with every pair in them."""
+
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from onmt.constants import CorpusTask
+from onmt.inputters.dynamic_iterator import DynamicDatasetIter, OnDeviceDatasetIter
+from onmt.inputters.text_corpus import ParallelCorpus
+from torch.utils.data import DataLoader
+
+from simor_lib.engines.opennmt_engine.files import SOURCES, TARGETS
+
+Batch = tuple[dict[str, Any], int]  # tensors by name, and the number of their bucket
+
+
+class StockBatches(DynamicDatasetIter):
+    """As OpenNMT-py has it: in training, a pair whose source is already in the batch is dropped."""
+
+    num_workers = 0  # whichever process reads it, reads all of it
+
+    def __iter__(self) -> Iterator[Batch]:
+        self._init_datasets(0)
+        return super().__iter__()
+
+
+class EveryPair(StockBatches):
+    def batch_iter(self, *arguments: Any, **options: Any) -> Iterator[list[Any]]:
+        # The method looks at nothing but the task, and drops pairs only if that is training.
+        as_validation = SimpleNamespace(task=CorpusTask.VALID)
+        return DynamicDatasetIter.batch_iter(as_validation, *arguments, **options)
+
+
+def training_batches(
+    options: Namespace,
+    vocabs: dict[str, Any],
+    folder: Path,
+    device: torch.device,
+    kind: type[StockBatches] = EveryPair,
+) -> Iterable[Batch]:
+    """Endless passes over the folder's files. For a card, another process makes them ahead."""
+    corpus = ParallelCorpus("train", str(folder / SOURCES), str(folder / TARGETS))
+    batches = kind.from_opt(
+        {"train": corpus}, {}, vocabs, options, CorpusTask.TRAIN, False, torch.device("cpu")
+    )
+    if not options.num_workers:
+        return batches
+    ahead = DataLoader(
+        batches,
+        batch_size=None,
+        num_workers=1,
+        pin_memory=device.type == "cuda",
+        multiprocessing_context="spawn",
+        prefetch_factor=options.prefetch_factor,
+        generator=torch.Generator(),
+    )
+    return OnDeviceDatasetIter(ahead, device)
+
+
+def decoding_batches(
+    lines: list[str], vocabs: dict[str, Any], size: int, device: torch.device
+) -> Iterable[Batch]:
+    """Batches of `size` lines, sorted by length. Each has the `cid_line_number` of its lines."""
+    batches = StockBatches(
+        corpora={"lines": ParallelCorpus("lines", lines, None)},
+        corpora_info={"lines": {"weight": 1}},
+        transforms={},
+        vocabs=vocabs,
+        task=CorpusTask.INFER,
+        batch_type="sents",
+        batch_size=size,
+        batch_size_multiple=1,
+        bucket_size=len(lines),
+    )
+    return OnDeviceDatasetIter(batches, device)

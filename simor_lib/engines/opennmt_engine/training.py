@@ -1,0 +1,138 @@
+"""OpenNMT-py's trainer, on the recipe's schedule, with a count of what reaches the model."""
+
+from argparse import Namespace
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import yaml
+from onmt.constants import ModelTask
+from onmt.inputters.inputter import build_vocab
+from onmt.model_builder import build_model
+from onmt.models.model_saver import ModelSaver
+from onmt.trainer import build_trainer
+from onmt.utils import Optimizer, Statistics
+from onmt.utils.misc import set_random_seed
+
+from simor_lib.engines import TrainingLog, TrainingPairs, Validate
+from simor_lib.engines.devices import describe, training_precision, use_hardware
+from simor_lib.engines.examples import Pools, vocabulary_for
+from simor_lib.engines.opennmt_engine import config, files
+from simor_lib.engines.opennmt_engine.batches import Batch, training_batches
+from simor_lib.engines.opennmt_engine.translator import DESCRIPTION, OpenNMTTranslator
+from simor_lib.errors import require_finite
+from simor_lib.progress import Progress
+from simor_lib.recipe import Hardware, Recipe
+from simor_lib.storage import replacing, write_stored
+
+NEVER = 2**62  # a number of steps
+STEPS_AT_ONCE = 50  # between looks at the trainer; it empties the card's cache each time it starts
+
+
+class Setup:
+    """What `onmt_train` builds from a config: vocabulary, model, optimiser and trainer."""
+
+    def __init__(self, settings: config.Config, recipe: Recipe, folder: Path) -> None:
+        self.options = options = config.training_options(settings)
+        options.data, options.data_task = yaml.safe_load(options.data), ModelTask.SEQ2SEQ
+        device_id = 0 if options.gpu_ranks else -1
+        set_random_seed(options.seed, device_id >= 0)
+        self.vocabs = build_vocab(self._in_folder(folder), {"src": [], "tgt": []})
+        self.model = build_model(options, options, self.vocabs, None, device_id)
+        self.optimiser = optimiser = Optimizer.from_opt(self.model, options)
+        optimiser.learning_rate = lambda: recipe.learning_rate_at(optimiser.training_step)
+        self.trainer = build_trainer(options, device_id, self.model, self.vocabs, optimiser)
+        self.trainer.report_manager.report_every = NEVER
+
+    def _in_folder(self, folder: Path) -> Namespace:
+        options = copy(self.options)
+        options.src_vocab = str(folder / options.src_vocab)
+        return options
+
+    def advance(self, batches: Iterable[Batch], step: int) -> Statistics:
+        """Train up to and including `step`. The statistics are of what passed through the model."""
+        handed = 0
+
+        def counted() -> Iterable[Batch]:
+            nonlocal handed
+            for batch in batches:
+                handed += len(batch[0]["srclen"])
+                yield batch
+
+        statistics = self.trainer.train(counted(), step, valid_steps=NEVER)
+        if statistics.n_sents < handed:  # it skips a batch that the card has no room for
+            raise MemoryError(f"OpenNMT-py skipped {handed - statistics.n_sents} pairs")
+        return statistics
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as scratch:
+            step = self.optimiser.training_step - 1
+            ModelSaver(str(scratch), self.model, self.options, self.vocabs, self.optimiser).save(
+                step
+            )
+            Path(f"{scratch}_step_{step}.pt").replace(scratch)
+
+
+def prepare(pools: Pools, folder: Path, hardware: Hardware) -> tuple[config.Config, files.Written]:
+    """Fill the folder with all that OpenNMT-py's own commands need."""
+    recipe, vocabulary, device = pools.recipe, pools.vocabulary, use_hardware(hardware)
+    precision = training_precision(hardware, device, knows_bf16=False)
+    files.write_vocabulary(vocabulary, folder)
+    written = files.write_pairs(pools, folder)
+    # A bucket that went round the file would sort a pair's copies into one batch.
+    bucket_size = min(pools.size, written.pairs)
+    settings = config.training_config(
+        recipe, pools.seed, len(vocabulary), bucket_size, device.type == "cuda", precision
+    )
+    config.write_configs(settings, config.translation_config(recipe), folder)
+    fields: dict[str, Any] = {"recipe": asdict(recipe), "vocabulary": vocabulary.stored()}
+    write_stored(folder / DESCRIPTION, "opennmt-model", fields)
+    return settings, written
+
+
+def train(
+    pairs: TrainingPairs,
+    vocabulary_texts: Iterable[str],
+    recipe: Recipe,
+    seed: int,
+    validate: Validate,
+    folder: Path,
+    hardware: Hardware,
+) -> TrainingLog:
+    """Train for `recipe.steps`, and leave in `folder` the checkpoint that `validate` kept last."""
+    device = use_hardware(hardware)
+    vocabulary = vocabulary_for(folder.name, vocabulary_texts, recipe)
+    settings, written = prepare(Pools(pairs, vocabulary, recipe, seed), folder, hardware)
+    setup = Setup(settings, recipe, folder)
+    model, options = setup.model, setup.options
+    translator = OpenNMTTranslator(model, setup.vocabs, options, vocabulary, recipe)
+    batches = iter(training_batches(options, setup.vocabs, folder, device))
+    total, recent, done = Statistics(), Statistics(), 0
+    progress = Progress(folder.name, recipe.steps, "steps")
+
+    for step in range(1, recipe.steps + 1):
+        if step % STEPS_AT_ONCE and not recipe.validates_at(step):
+            continue
+        statistics = setup.advance(batches, step)
+        total.update(statistics)
+        recent.update(statistics)
+        if recipe.validates_at(step):
+            require_finite(recent.xent(), step)
+            model.eval()
+            if validate(step, recent.xent(), translator):
+                setup.save(folder / config.CHECKPOINT)
+            model.train()
+            recent = Statistics()
+        progress.advance(step - done)
+        done = step
+
+    counts = {
+        "pairs_seen": total.n_sents,
+        "target_tokens_seen": total.n_words,
+        "pairs_too_long": written.too_long,
+        "vocabulary_size": len(vocabulary),
+        "model_parameters": sum(parameter.numel() for parameter in model.parameters()),
+    }
+    return TrainingLog(describe(device, options.model_dtype), counts)

@@ -1,0 +1,78 @@
+"""One update of a model's weights. Nothing here reads a value back from the device."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from simor_lib.engines.devices import TYPES
+from simor_lib.engines.torch_engine.batches import Batch
+from simor_lib.engines.torch_engine.loss import output_loss
+from simor_lib.models.packing import Block, pack, send
+from simor_lib.models.transformer import Transformer
+from simor_lib.recipe import ADAM_BETAS, MAX_GRADIENT_NORM, Recipe
+from simor_lib.vocabulary import PAD, START
+
+# A step's batches go through the model together while their tokens times its width stay below this.
+# That saves calls on a small model, and costs a large one no memory.
+TOGETHER = 2**19
+
+
+def _before(target: Block) -> Block:
+    """The token before each one of the target: what the decoder is given."""
+    shifted = np.roll(target, 1, axis=1)
+    shifted[:, 0] = START
+    return np.where(target == PAD, PAD, shifted)
+
+
+def target_tokens(batches: Sequence[Batch]) -> int:
+    return sum(int((batch.target != PAD).sum()) for batch in batches)
+
+
+def summed_loss(model: Transformer, batches: Sequence[Batch], smoothing: float) -> Tensor:
+    device = model.output_weight.device
+    source = pack([batch.source for batch in batches], device)
+    given = pack([_before(batch.target) for batch in batches], device)
+    gold = send(np.concatenate([target[target != PAD] for _, target in batches]), device)
+    return output_loss(model(source, given), model.output_weight, gold, smoothing)
+
+
+class Learner:
+    def __init__(self, model: Transformer, recipe: Recipe, precision: str) -> None:
+        self.model, self.recipe, self.type = model, recipe, TYPES[precision]
+        self.parameters = list(model.parameters())
+        self.on_card = model.output_weight.is_cuda
+        fused = self.on_card or (model.output_weight.is_cpu and torch.__version__ >= "2.4")
+        self.optimiser = torch.optim.Adam(self.parameters, betas=ADAM_BETAS, fused=fused)
+        scaler = getattr(torch.amp, "GradScaler", torch.cuda.amp.GradScaler)  # moved in torch 2.3
+        self.scaler = scaler(enabled=precision == "fp16")
+
+    def update(self, batches: Sequence[Batch], step: int) -> Tensor:
+        """Learn from a step's batches, and return their loss for each target token."""
+        tokens, losses = target_tokens(batches), []
+        mixed = self.type != torch.float32
+        for group in self._groups(batches):
+            with torch.autocast(
+                "cuda" if self.on_card else "cpu", self.type if mixed else None, mixed
+            ):
+                loss = summed_loss(self.model, group, self.recipe.label_smoothing) / tokens
+            self.scaler.scale(loss).backward()
+            losses.append(loss.detach())
+        self.scaler.unscale_(self.optimiser)
+        torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
+        self.optimiser.param_groups[0]["lr"] = self.recipe.learning_rate_at(step)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        self.optimiser.zero_grad()
+        return torch.stack(losses).sum()
+
+    def _groups(self, batches: Sequence[Batch]) -> Iterator[list[Batch]]:
+        group: list[Batch] = []
+        for batch in batches:
+            cells = sum(side.size for one in [*group, batch] for side in one)
+            if group and cells * self.recipe.width > TOGETHER:
+                yield group
+                group = []
+            group.append(batch)
+        yield group

@@ -1,0 +1,58 @@
+"""Multi-head attention. Shapes: B sentences, H heads, T queries, S keys, D the width of a head."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from simor_lib.models.dropout import Dropout
+from simor_lib.models.packing import Heads
+from simor_lib.recipe import Recipe
+
+# Keys and values, [B, H, S, D], and a mask to add to the scores, [B, H, 1 or T, S].
+# Without a mask, each query sees the keys up to its own place.
+Memory = tuple[Tensor, Tensor, Tensor | None]
+
+
+def attend(queries: Tensor, memory: Memory, dropout: Dropout) -> Tensor:
+    """[B, H, T, D] queries -> as many mixtures of the values."""
+    keys, values, mask = memory
+    if not queries.is_cpu:
+        return functional.scaled_dot_product_attention(
+            queries, keys, values, mask, dropout.rate_now, is_causal=mask is None
+        )
+    # On a CPU, the fused kernel is the slower one for short sentences and narrow heads.
+    length, depth = queries.shape[2:]
+    if length == 1 and mask is not None and torch.is_inference_mode_enabled():
+        # In greedy decoding the products are tiny, and torch leaves those to a scalar loop.
+        scores = torch.from_numpy(queries.numpy() @ keys.mT.numpy())
+        weights = torch.add(mask, scores, alpha=depth**-0.5).softmax(3)
+        return torch.from_numpy(weights.numpy() @ values.numpy())
+    added = (
+        torch.full((length, length), -torch.inf).triu_(1) if mask is None else mask.flatten(0, 1)
+    )
+    scores = torch.baddbmm(added, queries.flatten(0, 1), keys.flatten(0, 1).mT, alpha=depth**-0.5)
+    return torch.bmm(dropout(scores.softmax(2)), values.flatten(0, 1)).view(queries.shape)
+
+
+class Attention(nn.Module):
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.query = nn.Linear(recipe.width, recipe.width)
+        self.key_value = nn.Linear(recipe.width, 2 * recipe.width, bias=False)
+        self.out = nn.Linear(recipe.width, recipe.width)
+        self.dropout = Dropout(recipe.attention_dropout)
+
+    def memories(
+        self, x: Tensor, heads: Heads, masks: Sequence[Tensor | None] = ()
+    ) -> list[Memory]:
+        """[N, W] tokens -> what queries can look at, for each block."""
+        keys, values = (
+            heads.split(functional.linear(x, w)) for w in self.key_value.weight.chunk(2)
+        )
+        return list(zip(keys, values, masks or [None] * len(keys), strict=True))
+
+    def forward(self, x: Tensor, heads: Heads, memories: list[Memory]) -> Tensor:
+        blocks = zip(heads.split(self.query(x)), memories, strict=True)
+        return self.out(heads.join([attend(q, memory, self.dropout) for q, memory in blocks]))

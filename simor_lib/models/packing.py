@@ -1,0 +1,105 @@
+"""Sentences without their padding.
+
+Most of a model works on each token alone, and takes the N real tokens end to end, [N, W]. Attention
+needs rectangles: blocks of B sentences of about one length, padded to T cells each.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from simor_lib.vocabulary import PAD
+
+Block = NDArray[np.int64]  # [B, T] tokens
+
+
+def padded(rows: Sequence[list[int]]) -> Block:
+    width = max(map(len, rows))
+    return np.array([row + [PAD] * (width - len(row)) for row in rows], np.int64)
+
+
+def send(array: NDArray[Any], device: torch.device) -> Tensor:
+    """From pinned memory, a copy to a card does not wait for the card."""
+    tensor = torch.from_numpy(array)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+class Packed(NamedTuple):
+    """Cells are numbered through all the blocks, row by row."""
+
+    shapes: list[tuple[int, int]]  # each block's B and T
+    tokens: Tensor  # [N]
+    places: Tensor  # [N]: each token's place in its sentence
+    cells: Tensor  # [N]: each token's cell
+    blanks: Tensor  # the other cells
+    owners: Tensor  # for each cell, its token's number; a blank repeats the token before it
+
+
+def pack(blocks: Sequence[Block], device: torch.device) -> Packed:
+    """Done on the host, since a card would have to report back how many tokens are real."""
+    tokens = np.concatenate([block.ravel() for block in blocks])
+    places = np.concatenate([np.tile(np.arange(block.shape[1]), len(block)) for block in blocks])
+    real = tokens != PAD
+    parts = [tokens[real], places[real], *map(np.flatnonzero, (real, ~real)), real.cumsum() - 1]
+    sent = send(np.concatenate(parts), device).split([len(part) for part in parts])
+    return Packed([(len(block), block.shape[1]) for block in blocks], *sent)
+
+
+class _Move(torch.autograd.Function):
+    """Picks rows. Knowing the way back spares the gradient a slow scatter."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, there: Tensor, back: Tensor, unused: Tensor | None) -> Tensor:
+        ctx.back, ctx.unused = back, unused
+        return x.index_select(0, there)
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, None, None, None]:
+        slope = slope.index_select(0, ctx.back)
+        return (
+            slope if ctx.unused is None else slope.index_fill_(0, ctx.unused, 0),
+            None,
+            None,
+            None,
+        )
+
+
+class Heads:
+    """Moves vectors between [N, H * D] and each block's [B, H, T, D], padding them in one copy."""
+
+    def __init__(self, packed: Packed, count: int) -> None:
+        self.count, self.shapes, device = count, packed.shapes, packed.tokens.device
+        self.sizes = [b * count * t for b, t in self.shapes]
+        by_cell = packed.owners[:, None] * count + torch.arange(count, device=device)
+        self.there = self._transposed(by_cell.flatten(), [(b, t, count) for b, t in self.shapes])
+        by_head = torch.arange(sum(self.sizes), device=device)
+        slots = self._transposed(by_head, [(b, count, t) for b, t in self.shapes]).view(-1, count)
+        self.back, self.blanks = slots[packed.cells].flatten(), slots[packed.blanks].flatten()
+
+    def _transposed(self, numbers: Tensor, shapes: list[tuple[int, int, int]]) -> Tensor:
+        parts = zip(numbers.split(self.sizes), shapes, strict=True)
+        return torch.cat([part.view(shape).mT.flatten() for part, shape in parts])
+
+    def _blocks(self, slots: Tensor) -> list[Tensor]:
+        parts = slots.split(self.sizes) if len(self.sizes) > 1 else [slots]
+        return [p.view(b, self.count, t, -1) for p, (b, t) in zip(parts, self.shapes, strict=True)]
+
+    def split(self, x: Tensor) -> list[Tensor]:
+        """The blanks hold copies whose gradient is taken to be zero: mask them or drop them."""
+        return self._blocks(_Move.apply(x.view(len(self.back), -1), self.there, self.back, None))
+
+    def join(self, blocks: list[Tensor]) -> Tensor:
+        parts = [block.flatten(0, 2) for block in blocks]
+        slots = torch.cat(parts) if len(parts) > 1 else parts[0]
+        x = _Move.apply(slots, self.back, self.there, self.blanks)
+        return x.view(-1, self.count * x.shape[1])
+
+    def padding_masks(self) -> list[Tensor]:
+        """For each block, [B, H, 1, T]: minus infinity at the blanks, and zero elsewhere."""
+        slots = torch.zeros(len(self.there), 1, device=self.there.device)
+        blocks = self._blocks(slots.index_fill_(0, self.blanks, -torch.inf))
+        return [block.flatten(2).unsqueeze(2) for block in blocks]

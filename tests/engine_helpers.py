@@ -1,0 +1,57 @@
+"""Small models and trainings for the tests of the engines."""
+
+import importlib.util
+
+import pytest
+import torch
+from helpers import small_recipe
+
+from simor_lib.data.generated_sentences import generate_corpus
+from simor_lib.engines import get_engine
+from simor_lib.models.packing import pack, padded
+from simor_lib.models.transformer import Transformer
+from simor_lib.recipe import Hardware
+from simor_lib.vocabulary import END
+
+SOURCES = [[4, 5, 6, 7, END], [6, END], [7, 7, 5, END]]
+SENTENCES = generate_corpus().train[:24]
+CPU = Hardware()
+
+needs_opennmt = pytest.mark.skipif(
+    importlib.util.find_spec("onmt") is None, reason="needs OpenNMT-py, which `make setup` adds"
+)
+each_engine = pytest.mark.parametrize(
+    "engine", ["torch", pytest.param("opennmt", marks=needs_opennmt)]
+)
+
+
+def random_model(seed=0, tokens=8):
+    torch.manual_seed(seed)
+    model = Transformer(small_recipe(layers=2), tokens).eval()
+    for name, weight in model.named_parameters():
+        if "embedding" not in name:  # untrained, a tied model only repeats its input
+            torch.nn.init.normal_(weight, std=0.5)
+    return model
+
+
+def packed(*blocks):
+    return pack([padded(rows) for rows in blocks], torch.device("cpu"))
+
+
+def train(
+    folder,
+    pairs=SENTENCES,
+    seed=1,
+    validate=lambda *_: True,
+    hardware=CPU,
+    engine="torch",
+    **changes,
+):
+    texts = (text for i in range(len(pairs)) for text in pairs[i])
+    recipe = small_recipe(**changes)
+    return get_engine(engine).train(pairs, texts, recipe, seed, validate, folder, hardware)
+
+
+def kept_weights(folder, engine):
+    model = get_engine(engine).load(folder, CPU).model
+    return torch.cat([weight.flatten() for weight in model.parameters()])

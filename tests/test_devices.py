@@ -1,0 +1,116 @@
+"""Choosing hardware, and as much of the GPU path as can be checked without a card."""
+
+from itertools import islice
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from engine_helpers import SENTENCES, train
+from helpers import small_recipe, tiny
+
+from simor_lib import InputError, grid
+from simor_lib.engines import installed, torch_engine
+from simor_lib.engines.devices import training_precision, use_hardware
+from simor_lib.engines.examples import Pools
+from simor_lib.engines.torch_engine import translator
+from simor_lib.engines.torch_engine.batches import Batches
+from simor_lib.engines.torch_engine.learner import Learner
+from simor_lib.errors import RunError
+from simor_lib.models.transformer import Transformer
+from simor_lib.params import RunParams
+from simor_lib.recipe import Hardware
+from simor_lib.vocabulary import learn_vocabulary
+
+VOCABULARY = learn_vocabulary((text for pair in SENTENCES for text in pair), "word", 1000)
+
+
+def test_cuda_without_a_card_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert use_hardware(Hardware("auto")).type == "cpu"
+    with pytest.raises(InputError, match="no CUDA device"):
+        use_hardware(Hardware("cuda"))
+
+
+@pytest.mark.parametrize(
+    ("device", "capability", "asked", "knows_bf16", "expected"),
+    [
+        ("cpu", 0, "auto", True, "fp32"),
+        ("cpu", 0, "fp16", True, None),
+        ("cuda", 7, "auto", True, "fp16"),
+        ("cuda", 7, "bf16", True, None),
+        ("cuda", 8, "auto", True, "bf16"),
+        ("cuda", 8, "auto", False, "fp16"),
+        ("cuda", 9, "fp32", True, "fp32"),
+    ],
+)
+def test_precision_follows_the_card(monkeypatch, device, capability, asked, knows_bf16, expected):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (capability, 0))
+    arguments = Hardware(device, precision=asked), torch.device(device), knows_bf16
+    if expected:
+        assert training_precision(*arguments) == expected
+    else:
+        with pytest.raises(InputError, match=f"precision is '{asked}'"):
+            training_precision(*arguments)
+
+
+def test_bf16_on_a_cpu_follows_fp32_closely(tmp_path):
+    losses, same = [], {"steps": 8, "dropout": 0.1, "attention_dropout": 0.1}
+    for precision in ("fp32", "bf16"):
+        hardware = Hardware(precision=precision)
+        log = train(tmp_path, validate=lambda _, x, __: losses.append(x), hardware=hardware, **same)
+    assert log.device == "cpu, bf16"
+    assert losses[0] != losses[1] == pytest.approx(losses[0], rel=0.02)
+
+
+def test_a_step_reads_nothing_back_from_the_device():
+    """The meta device holds no values, so waiting for one is an error there."""
+    recipe = small_recipe(batch_size=8, dropout=0.1, attention_dropout=0.1, label_smoothing=0.1)
+    model = Transformer(recipe, len(VOCABULARY)).to("meta")
+    batches = list(islice(Batches(Pools(SENTENCES, VOCABULARY, recipe, 1)), 2))
+    assert Learner(model, recipe, "fp32").update(batches, 1).is_meta
+
+
+def test_batches_that_are_made_ahead_are_the_same():
+    pools = Pools(SENTENCES * 5, VOCABULARY, small_recipe(batch_size=1, max_length=9), 1)
+    streams = Batches(pools), Batches(pools, helpers=2)
+    for ours, ahead in islice(zip(*streams, strict=True), 200):
+        assert all(map(np.array_equal, ours, ahead))
+    assert streams[0].too_long == streams[1].too_long > 0
+
+
+def no_room(*_, **__):
+    raise torch.cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+
+@pytest.mark.parametrize(
+    "failure", [no_room, lambda *_: torch.empty(2**60, dtype=torch.uint8)], ids=["card", "cpu"]
+)
+def test_running_out_of_memory_names_the_parameter_to_lower(tmp_path, monkeypatch, failure):
+    params = tiny(tmp_path, RunParams, cfq_steps=1)
+    run = grid.one_run(params)
+    with monkeypatch.context() as patch:
+        patch.setattr(Transformer, "forward", failure)
+        with pytest.raises(RunError, match="lower cfq_batch_size, and raise cfq_accumulate"):
+            grid.train(run, params)
+    grid.train(run, params)
+    monkeypatch.setattr(translator, "search", failure)
+    with pytest.raises(RunError, match="lower cfq_beam"):
+        grid.evaluate(run, params)
+    assert torch_engine.load(run.training.folder, Hardware()).recipe == run.training.recipe
+
+
+def test_asking_for_opennmt_without_it_prints_the_command_that_adds_it(monkeypatch, tmp_path):
+    def version(package):
+        if package in ("OpenNMT-py", "pyonmttok"):
+            raise installed.metadata.PackageNotFoundError(package)
+        return "1"
+
+    kept = {
+        name: getattr(installed.metadata, name) for name in ("requires", "PackageNotFoundError")
+    }
+    monkeypatch.setattr(installed, "metadata", SimpleNamespace(version=version, **kept))
+    params = tiny(tmp_path, RunParams, engine="opennmt")
+    command = r"pip install 'pyonmttok\S+' && .* pip install --no-deps OpenNMT-py==3\.5\.1"
+    with pytest.raises(InputError, match=command):
+        grid.train(grid.one_run(params), params)

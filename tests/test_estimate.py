@@ -1,0 +1,84 @@
+"""What a study says before it starts. No test here depends on a clock."""
+
+import shutil
+from types import SimpleNamespace
+
+import pytest
+import torch
+from helpers import tiny
+
+from simor_lib import InputError, estimate, grid
+from simor_lib.estimate import Job, Pace, side_by_side
+from simor_lib.experiments import mt
+
+
+@pytest.fixture
+def lines(monkeypatch):
+    said = []
+
+    def say(text, *values):
+        said.append(text % values)
+
+    monkeypatch.setattr(grid, "log", SimpleNamespace(info=say, warning=say))
+    monkeypatch.setattr(estimate, "_PACES", {})
+    return said
+
+
+@pytest.fixture
+def a_second_a_step(monkeypatch):
+    monkeypatch.setattr(estimate, "in_worker", lambda task: [Pace(1, 0)] * len(task.args[0]))
+
+
+def test_jobs_go_to_the_first_free_worker():
+    assert [side_by_side([5, 1, 1, 1, 4], workers) for workers in (1, 2, 9)] == [12, 7, 5]
+
+
+@pytest.mark.usefixtures("a_second_a_step")
+def test_a_new_study_counts_its_runs_and_the_paraphrasers_training(lines, tmp_path):
+    grid.announce(tiny(tmp_path, workers=1, seeds=[1, 2]))
+    # 2 × 250 steps for the paraphraser, and twice 3 × 120 and 15 × 60 for the runs: 3,020 s.
+    assert lines == [
+        "36 runs, 0 of them finished",
+        "The rest, with their paraphrases, will take about 50 min on this machine",
+    ]
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.usefixtures("a_second_a_step")
+def test_finished_work_is_not_counted(lines, tiny_study, tmp_path):
+    shutil.copytree(tiny_study.out / "runs", tmp_path / "runs")
+    grid.announce(tiny(tmp_path, workers=1))
+    grid.announce(tiny(tmp_path, workers=1, seeds=[1, 2]))
+    grid.announce(tiny(tmp_path, workers=1, cfq_beam=2))  # the models are there already
+    assert lines == [
+        "18 runs, 18 of them finished",
+        "36 runs, 18 of them finished",
+        "The rest will take about 21 min on this machine",
+        "18 runs, 15 of them finished",
+        "The rest will take about 0 s on this machine",
+    ]
+
+
+@pytest.mark.usefixtures("a_second_a_step", "lines")
+def test_more_workers_than_cores_gain_nothing():
+    stage = [Job(print, 1, 0)] * 10_000
+    many, more = (estimate.seconds_for([stage], tiny(workers=n)) for n in (5000, 10_000))
+    assert many == more > 2
+
+
+def test_pretrained_round_trips_are_a_stage_of_their_own(tmp_path):
+    stages = mt.Material(tiny(tmp_path, paraphraser="pretrained")).preparation()
+    assert [sum(job.pairs for job in stage) for stage in stages] == [240 * 4, 20 * 25]
+
+
+def test_a_trial_that_fails_does_not_stop_the_study(lines, tmp_path):
+    grid.announce(tiny(tmp_path, only="cfq", cfq_max_length=1))
+    assert "unknown, as a trial failed" in lines[1]
+    assert "max_length" in lines[1]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a card")
+@pytest.mark.usefixtures("lines")
+def test_a_missing_device_stops_the_study_at_once(tmp_path):
+    with pytest.raises(InputError, match="no CUDA device"):
+        grid.announce(tiny(tmp_path, device="cuda"))
