@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from sacrebleu.metrics.bleu import BLEU
@@ -11,7 +10,6 @@ from sacrebleu.metrics.ter import TER
 from benchmarks.timing import Row, rates
 from benchmarks.workloads import Bench, data, trained_model
 from simor_lib.engines import torch_engine
-from simor_lib.grid import plan
 from simor_lib.scoring import translations
 
 SENTENCES = 50  # of each cell: the plain calls take a second for every few
@@ -51,12 +49,6 @@ def sampled_cells(bench: Bench, sentences: int, cells: int) -> tuple[Texts, Text
     return drawn[:cells], [[text or own[0] for text in own] for own in references]
 
 
-def study_cells(bench: Bench) -> tuple[Texts, Texts]:
-    runs = plan(replace(bench, out_dir=bench.study).params(), "mt")
-    cells = [run.predictions(bench.hardware)["test"][:SENTENCES] for run in runs]
-    return cells, runs[0].tests["test"].references[:SENTENCES]
-
-
 def compare(name: str, cells: Texts, references: Texts, repeats: int) -> Row:
     scores = {}
 
@@ -74,5 +66,3 @@ def compare(name: str, cells: Texts, references: Texts, repeats: int) -> Row:
 def measure(bench: Bench) -> Iterator[Row]:
     sentences, repeats = 3 if bench.quick else SENTENCES, min(bench.repeats, 3)
     yield compare("Sampled outputs", *sampled_cells(bench, sentences, CELLS), repeats)
-    if bench.study:
-        yield compare("The study's own outputs", *study_cells(bench), repeats)

@@ -45,7 +45,6 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--quick", action="store_true", help="tiny models on generated data")
-    parser.add_argument("--study", default="", help="the out_dir of a laptop study, to score too")
     options = vars(parser.parse_args())
     parts, bench = options.pop("parts") or list(PARTS), Bench(**options)
     if unknown := set(parts) - PARTS.keys():

@@ -94,6 +94,8 @@ def measure(bench: Bench) -> Iterator[Row]:
     steps = 2 if bench.quick else 25
     yield compare(bench, "`laptop` CFQ model", "cfq", laptop, steps)
     yield compare(bench, "The same, each on its own batches", "cfq", laptop, steps, True)
+    dropping = replace(laptop, dropout=paper.dropout, attention_dropout=paper.attention_dropout)
+    yield compare(bench, "`laptop` CFQ model with `paper`'s dropout", "cfq", dropping, steps)
     yield compare(bench, "`paper` translation model", "mt", translation, 1)
     small = replace(paper, batch_size=64)
     yield compare(bench, "`paper` CFQ model, batches of 64", "cfq", small, 4)

@@ -28,7 +28,6 @@ class Bench:
     threads: int
     repeats: int
     quick: bool
-    study: str
 
     @property
     def hardware(self) -> Hardware:
