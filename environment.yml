@@ -11,5 +11,6 @@ dependencies:
   - pip:
       - OpenNMT-py==3.5.1
       - numpy<2 # so that pip leaves conda's in place
+      - pyarrow<26 # for NumPy 1
       - transformers<4.56 # later ones need a newer torch
       - --editable .
