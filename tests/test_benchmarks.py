@@ -9,14 +9,18 @@ from engine_helpers import needs_opennmt
 from helpers import ROOT
 
 from benchmarks.timing import Row, in_turn
+from simor_lib.study import read_records
 
 
-def bench(out_dir, *arguments):
-    command = [sys.executable, "-m", "benchmarks.speed", "--quick", "--repeats", "1"]
-    command += ["--out-dir", out_dir, *arguments]
+def run(module, *arguments):
+    command = [sys.executable, "-m", f"benchmarks.{module}", *arguments]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def bench(out_dir, *arguments):
+    return run("speed", "--quick", "--repeats", "1", "--out-dir", out_dir, *arguments)
 
 
 def test_the_sides_take_turns_and_a_row_gives_the_median_and_range():
@@ -38,3 +42,25 @@ def test_the_comparisons_run_and_both_sides_give_the_same_answers(tmp_path):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a card")
 def test_the_gpu_benchmark_skips_without_a_card(tmp_path):
     assert bench(tmp_path, "--device", "cuda").startswith("Skipped")
+
+
+@needs_opennmt
+def test_the_engines_and_the_control_are_set_side_by_side(tmp_path):
+    file = tmp_path / "few.yaml"
+    file.write_text("{profile: tiny, cfq_factors: [10], mt_percents: [100], mt_references: 1}")
+    printed = run("agreement", "--params", file, "--out-dir", tmp_path)
+    assert [line.count("(") for line in printed.splitlines()[2:]] == [3] * 5
+    usual, control = (
+        read_records(tmp_path / "figures" / f"agreement-{name}") for name in ("torch", "control")
+    )
+    for one, other in zip(usual, control, strict=True):
+        assert one.counts == other.counts
+        assert one.run_id != other.run_id
+        assert one.curve != other.curve
+
+
+@needs_opennmt
+def test_dropped_pairs_are_counted():
+    rows = [line.split("|")[1:-1] for line in run("dropped_pairs", "--quick").splitlines()[2:]]
+    assert {row[3].strip() for row in rows} == {"100.0%"}
+    assert all(float(row[1].strip(" %")) < 50 for row in rows if "factor 100" in row[0])

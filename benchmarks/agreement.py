@@ -1,0 +1,94 @@
+"""Usage: python -m benchmarks.agreement. Both engines on the same data, model, steps and seeds."""
+
+import argparse
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import mean
+from unittest.mock import patch
+
+from torch import nn
+
+from simor_lib.engines.torch_engine import training
+from simor_lib.grid import plan, run_grid
+from simor_lib.models.transformer import Transformer
+from simor_lib.params import Params, load_params, read_parameter_file
+from simor_lib.progress import show_progress
+from simor_lib.recipe import Hardware, Recipe
+from simor_lib.records import Record
+from simor_lib.runs import Run
+from simor_lib.study import add_record, read_records
+from simor_lib.workers import each_finished
+
+SHOWN = {
+    "CFQ, held out": ("cfq", "held_out", "match_order"),
+    "CFQ, dev": ("cfq", "dev", "match_order"),
+    "CFQ, test": ("cfq", "test", "match_order"),
+    "Multi30k, test BLEU": ("mt", "test", "bleu_single"),
+    "Multi30k, test TER": ("mt", "test", "ter_single"),
+}
+
+
+def with_glorot_weights(recipe: Recipe, vocabulary_size: int) -> Transformer:
+    """Our model, with its first weights drawn as OpenNMT-py draws its own."""
+    model = Transformer(recipe, vocabulary_size)
+    for name, parameter in model.named_parameters():
+        if name.endswith("bias"):
+            nn.init.zeros_(parameter)
+        elif parameter.dim() == 2:
+            for matrix in parameter.data.chunk(2 if "key_value" in name else 1):
+                nn.init.xavier_uniform_(matrix)
+    return model
+
+
+def _finish_control(run: Run, hardware: Hardware) -> Record:
+    with patch.object(training, "Transformer", with_glorot_weights):
+        return run.finish(hardware)
+
+
+def run_control(params: Params) -> None:
+    """Its conditions have names of their own, so that no run of a study is taken for one."""
+    done, tasks = {record.run_id for record in read_records(params.figures_dir)}, {}
+    for usual in plan(params):
+        renamed = replace(usual.training, name=f"{usual.training.name}/glorot")
+        run = replace(usual, condition=f"{usual.condition}/glorot", training=renamed)
+        if run.id not in done:
+            tasks[run.name] = partial(_finish_control, run, params.hardware)
+    for record in each_finished("control", tasks, params.workers):
+        add_record(record, params.figures_dir, params.runs_dir)
+
+
+def table(columns: Mapping[str, Sequence[Record]]) -> Iterator[str]:
+    """The seeds' mean, and their range."""
+    yield f"| Score | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}"
+    for name, (experiment, split, metric) in SHOWN.items():
+        cells = [name]
+        for records in columns.values():
+            values = [r.score(split, metric).value for r in records if r.experiment == experiment]
+            cells.append(f"{mean(values):.1f} ({min(values):.1f}–{max(values):.1f})")
+        yield f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.agreement")
+    parser.add_argument("--data-dir", default="", help="as the parameter data_dir")
+    parser.add_argument("--out-dir", default="", help="as the parameter out_dir")
+    parser.add_argument("--params", type=Path, default=Path(__file__).with_suffix(".yaml"))
+    options = vars(parser.parse_args())
+    given = read_parameter_file(options.pop("params")) | options
+    show_progress()
+    columns = {}
+    for heading, study, engine, work in (
+        ("`opennmt`", "opennmt", "opennmt", run_grid),
+        ("`torch`", "torch", "torch", run_grid),
+        ("`torch`, from Glorot weights", "control", "torch", run_control),
+    ):
+        params = load_params(given | {"engine": engine, "study_name": f"agreement-{study}"}, Params)
+        work(params)
+        columns[heading] = read_records(params.figures_dir)
+    print(*table(columns), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
