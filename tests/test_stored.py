@@ -1,14 +1,16 @@
-"""A run folder from the first release of the stored formats, made on generated data."""
+"""Each engine's run folder from the first release of the stored formats, made on generated data."""
 
 import shutil
 from dataclasses import replace
 
 import pytest
+from engine_helpers import each_engine
 from helpers import ROOT, tiny
 
 from simor_lib import grid
 from simor_lib.params import RunParams
 
+pytestmark = each_engine
 MADE_WITH = {
     "condition": "generated/order/x10",
     "cfq_width": 16,
@@ -25,9 +27,9 @@ MADE_WITH = {
 
 
 @pytest.fixture
-def stored(tmp_path):
+def stored(tmp_path, engine):
     shutil.copytree(ROOT / "tests" / "stored" / "version-1", tmp_path / "runs")
-    params = tiny(tmp_path, RunParams, **MADE_WITH)
+    params = tiny(tmp_path, RunParams, engine=engine, **MADE_WITH)
     return grid.one_run(params), params.hardware
 
 
