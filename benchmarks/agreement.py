@@ -1,17 +1,19 @@
 """Usage: python -m benchmarks.agreement. Both engines on the same data, model, steps and seeds."""
 
 import argparse
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import mean
+from typing import Any
 from unittest.mock import patch
 
 from torch import nn
 
 from simor_lib.engines.torch_engine import training
 from simor_lib.grid import plan, run_grid
+from simor_lib.models.dropout import Dropout
 from simor_lib.models.transformer import Transformer
 from simor_lib.params import Params, load_params, read_parameter_file
 from simor_lib.progress import show_progress
@@ -30,8 +32,8 @@ SHOWN = {
 }
 
 
-def with_glorot_weights(recipe: Recipe, vocabulary_size: int) -> Transformer:
-    """Our model, with its first weights drawn as OpenNMT-py draws its own."""
+def like_opennmts(recipe: Recipe, vocabulary_size: int) -> Transformer:
+    """Our model, with OpenNMT-py's kind of first weights and its dropout inside feed-forward."""
     model = Transformer(recipe, vocabulary_size)
     for name, parameter in model.named_parameters():
         if name.endswith("bias"):
@@ -39,11 +41,14 @@ def with_glorot_weights(recipe: Recipe, vocabulary_size: int) -> Transformer:
         elif parameter.dim() == 2:
             for matrix in parameter.data.chunk(2 if "key_value" in name else 1):
                 nn.init.xavier_uniform_(matrix)
+    for layer in (*model.encoder, *model.decoder):
+        layer.feed_forward.inner = inner = Dropout(recipe.dropout)
+        layer.feed_forward.narrow.register_forward_pre_hook(lambda _, x, inner=inner: inner(*x))
     return model
 
 
 def _finish_control(run: Run, hardware: Hardware) -> Record:
-    with patch.object(training, "Transformer", with_glorot_weights):
+    with patch.object(training, "Transformer", like_opennmts):
         return run.finish(hardware)
 
 
@@ -51,8 +56,8 @@ def run_control(params: Params) -> None:
     """Its conditions have names of their own, so that no run of a study is taken for one."""
     done, tasks = {record.run_id for record in read_records(params.figures_dir)}, {}
     for usual in plan(params):
-        renamed = replace(usual.training, name=f"{usual.training.name}/glorot")
-        run = replace(usual, condition=f"{usual.condition}/glorot", training=renamed)
+        renamed = replace(usual.training, name=f"{usual.training.name}/control")
+        run = replace(usual, condition=f"{usual.condition}/control", training=renamed)
         if run.id not in done:
             tasks[run.name] = partial(_finish_control, run, params.hardware)
     for record in each_finished("control", tasks, params.workers):
@@ -70,6 +75,10 @@ def table(columns: Mapping[str, Sequence[Record]]) -> Iterator[str]:
         yield f"| {' | '.join(cells)} |"
 
 
+def _mt_pairs(records: Sequence[Record]) -> int:
+    return sum(record.counts["pairs_seen"] for record in records if record.experiment == "mt")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.agreement")
     parser.add_argument("--data-dir", default="", help="as the parameter data_dir")
@@ -78,16 +87,17 @@ def main() -> None:
     options = vars(parser.parse_args())
     given = read_parameter_file(options.pop("params")) | options
     show_progress()
-    columns = {}
-    for heading, study, engine, work in (
-        ("`opennmt`", "opennmt", "opennmt", run_grid),
-        ("`torch`", "torch", "torch", run_grid),
-        ("`torch`, from Glorot weights", "control", "torch", run_control),
-    ):
-        params = load_params(given | {"engine": engine, "study_name": f"agreement-{study}"}, Params)
+
+    def study(name: str, work: Callable[[Params], None], **changes: Any) -> list[Record]:
+        params = load_params(given | changes | {"study_name": f"agreement-{name}"}, Params)
         work(params)
-        columns[heading] = read_records(params.figures_dir)
-    print(*table(columns), sep="\n")
+        return read_records(params.figures_dir)
+
+    theirs, ours = (study(name, run_grid, engine=name) for name in ("opennmt", "torch"))
+    # OpenNMT-py fits fewer pairs in a batch of so many tokens.
+    size = load_params(given, Params).mt_batch_size * _mt_pairs(theirs) / _mt_pairs(ours)
+    control = study("control", run_control, engine="torch", mt_batch_size=round(size))
+    print(*table({"`opennmt`": theirs, "`torch`": ours, "Control": control}), sep="\n")
 
 
 if __name__ == "__main__":

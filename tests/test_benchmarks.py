@@ -54,7 +54,7 @@ def test_the_engines_and_the_control_are_set_side_by_side(tmp_path):
         read_records(tmp_path / "figures" / f"agreement-{name}") for name in ("torch", "control")
     )
     for one, other in zip(usual, control, strict=True):
-        assert one.counts == other.counts
+        assert one.counts["model_parameters"] == other.counts["model_parameters"]
         assert one.run_id != other.run_id
         assert one.curve != other.curve
 
