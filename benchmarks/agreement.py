@@ -48,7 +48,7 @@ def like_opennmts(recipe: Recipe, vocabulary_size: int) -> Transformer:
 
 
 def _finish_control(run: Run, hardware: Hardware) -> Record:
-    with patch.object(training, "Transformer", like_opennmts):
+    with patch.object(training, "build_model", like_opennmts):
         return run.finish(hardware)
 
 

@@ -26,6 +26,7 @@ cfq_match: order
 cfq_thresholds: [20, 42, 80]
 cfq_smoothing: 3
 cfq_beam: 1
+cfq_model: transformer
 cfq_vocabulary: word
 cfq_vocabulary_size: 1000
 cfq_max_length: 50
@@ -44,6 +45,7 @@ cfq_warmup_steps: 100
 cfq_initial_learning_rate: 0.0
 cfq_learning_rate: 0.003
 cfq_schedule: linear
+cfq_max_gradient_norm: 1.0
 cfq_validate_every: 100
 
 mt_data: generated
@@ -57,6 +59,7 @@ mt_validation_references: 1
 mt_reference_trips: 25
 mt_reference_beam: 5
 mt_beam: 5
+mt_model: transformer
 mt_vocabulary: word
 mt_vocabulary_size: 1000
 mt_max_length: 20
@@ -75,6 +78,7 @@ mt_warmup_steps: 100
 mt_initial_learning_rate: 0.00002
 mt_learning_rate: 0.005
 mt_schedule: linear
+mt_max_gradient_norm: 1.0
 mt_validate_every: 100
 
 paraphraser: trained
@@ -84,3 +88,42 @@ paraphraser_back: facebook/wmt19-ru-en
 paraphraser_there_prompt: ""
 paraphraser_back_prompt: ""
 paraphraser_max_length_ratio: 1.5
+
+linking_data: [scan]
+linking_models: [rnn]
+linking_links: [none, inductive, deductive]
+linking_ablations: []
+linking_further_models: [rnn]
+linking_dictionary: ""
+linking_engine: ""
+linking_link_percent: 2
+linking_held_out_percent: 10
+linking_test_size: 2000
+linking_curve_size: 200
+linking_beam: 1
+linking_scan_steps: 2000
+linking_geo_steps: 2000
+linking_adv_steps: 2000
+linking_rnn_layers: 1
+linking_cnn_layers: 4
+linking_transformer_layers: 2
+linking_rnn_learning_rate: 0.005
+linking_cnn_learning_rate: 0.002
+linking_transformer_learning_rate: 0.002
+linking_vocabulary: word
+linking_vocabulary_size: 5000
+linking_max_length: 200
+linking_width: 64
+linking_heads: 4
+linking_feed_forward: 128
+linking_dropout: 0.1
+linking_attention_dropout: 0.0
+linking_label_smoothing: 0.0
+linking_batch_size: 16
+linking_batch_unit: examples
+linking_accumulate: 2
+linking_warmup_steps: 100
+linking_initial_learning_rate: 0.0
+linking_schedule: linear
+linking_max_gradient_norm: 1.0
+linking_validate_every: 250

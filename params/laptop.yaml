@@ -30,3 +30,7 @@ mt_learning_rate: 0.003
 mt_validate_every: 250
 
 paraphraser_steps: 15000
+
+linking_engine: torch
+linking_data: [scan, geo, adv, geography, advising, translation]
+linking_models: [rnn, cnn, transformer]

@@ -59,3 +59,34 @@ mt_validate_every: 1000
 paraphraser: pretrained
 paraphraser_there: facebook/wmt19-en-ru
 paraphraser_back: facebook/wmt19-ru-en
+
+linking_engine: torch
+linking_data: [scan, geo, adv, geography, advising, translation]
+linking_models: [rnn, cnn, transformer]
+linking_links: [none, inductive, deductive, deductive_variants]
+linking_ablations:
+  [samples2, samples8, samples32, primitives1, primitives2, primitives3,
+   contexts0, contexts1, contexts10, contexts50, unprompted]
+linking_further_models: [rnn, cnn, transformer]
+linking_link_percent: 0
+linking_test_size: 0
+linking_curve_size: 1000
+linking_scan_steps: 94000
+linking_geo_steps: 3200
+linking_adv_steps: 20000
+linking_rnn_layers: 1
+linking_cnn_layers: 10
+linking_transformer_layers: 2
+linking_rnn_learning_rate: 0.0001
+linking_cnn_learning_rate: 0.0001
+linking_transformer_learning_rate: 0.0001
+linking_width: 512
+linking_heads: 8
+linking_feed_forward: 2048
+linking_dropout: 0.5
+linking_batch_size: 128
+linking_accumulate: 1
+linking_warmup_steps: 0
+linking_schedule: constant
+linking_max_gradient_norm: 5.0
+linking_validate_every: 1000

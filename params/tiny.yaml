@@ -24,3 +24,14 @@ mt_learning_rate: 0.01
 mt_validate_every: 30
 
 paraphraser_steps: 250
+
+linking_test_size: 30
+linking_curve_size: 20
+linking_held_out_percent: 0.2
+linking_scan_steps: 60
+linking_geo_steps: 60
+linking_adv_steps: 60
+linking_width: 32
+linking_feed_forward: 64
+linking_warmup_steps: 10
+linking_validate_every: 30

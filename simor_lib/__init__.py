@@ -1,8 +1,9 @@
-"""One-to-many training: readers, extra targets, and scores that accept every right answer.
+"""One-to-many training: readers, extra targets, links, and scores that accept every right answer.
 
 These names are the library's public surface. Its submodules are internal.
 """
 
+from simor_lib.augment.links import Concept, link_deductively, link_inductively
 from simor_lib.augment.queries import permute_clauses, rename_variables
 from simor_lib.data.lines import read_parallel
 from simor_lib.data.tabular import read_pairs
@@ -11,7 +12,10 @@ from simor_lib.scoring.queries import queries_match
 from simor_lib.scoring.translations import score_translations
 
 __all__ = [
+    "Concept",
     "InputError",
+    "link_deductively",
+    "link_inductively",
     "permute_clauses",
     "queries_match",
     "read_pairs",

@@ -6,16 +6,16 @@ from typing import Any, cast
 
 from simor_lib.errors import InputError
 from simor_lib.estimate import Job, TrainingTrial, job_left, seconds_for, with_decoding
-from simor_lib.experiments import cfq, mt
+from simor_lib.experiments import cfq, linking, mt
 from simor_lib.params import Experiment, Params, RunParams
 from simor_lib.progress import duration, log
+from simor_lib.recipe import Recipe
 from simor_lib.records import Record
 from simor_lib.runs import Run
 from simor_lib.study import add_record, read_records
 from simor_lib.workers import each_finished
 
-# The longest runs come first, so that no worker starts one as the others finish.
-EXPERIMENTS = {"cfq": cfq, "mt": mt}
+EXPERIMENTS = {"cfq": cfq, "mt": mt, "linking": linking}
 
 
 def select(params: Params) -> dict[str, list[str]]:
@@ -84,10 +84,13 @@ def _work_left(params: Params, experiment: Experiment) -> tuple[list[list[Job]],
         return stages, [material.cell_job()] * len(select(params)["mt"]) * len(params.seeds)
     in_study = {record.run_id for record in read_records(params.figures_dir)}
     runs = [run for run in plan(params, experiment) if run.id not in in_study and not run.record()]
+    alike: dict[tuple[str, Recipe], list[Run]] = {}  # runs that one trial speaks for
+    for run in runs:
+        alike.setdefault((run.data, run.training.recipe), []).append(run)
     jobs = []
-    if runs:
-        trial = material.trial if material else TrainingTrial.of(runs[len(runs) // 2].training)
-        for run in runs:
+    for own in alike.values():
+        trial = material.trial if material else TrainingTrial.of(own[len(own) // 2].training)
+        for run in own:
             tested = sum(len(split.sources) for split in run.tests.values())
             jobs.append(with_decoding(job_left(run.training, trial), tested, run.beam))
     return [], jobs

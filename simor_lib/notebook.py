@@ -13,7 +13,7 @@ import papermill
 from traitlets.config import Config
 
 from simor_lib.errors import InputError, RunError
-from simor_lib.grid import select
+from simor_lib.grid import EXPERIMENTS, select
 from simor_lib.params import Kind, Params, RunParams, load_params, shipped
 from simor_lib.progress import duration, log, show_progress
 
@@ -89,7 +89,7 @@ def execute(name: str, params: Params) -> Path:
 
 def execute_all(names: Iterable[str], params: Params) -> pd.DataFrame:
     """Run notebooks in turn. One whose name has an experiment that `only` leaves out is skipped."""
-    left_out = {"cfq", "mt"} - select(params).keys()
+    left_out = EXPERIMENTS.keys() - select(params).keys()
     rows = []
     for name in names:
         if left_out.isdisjoint(name.split("_")):

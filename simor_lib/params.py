@@ -9,26 +9,35 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import platformdirs
 import yaml
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from simor_lib.augment.queries import Rewriting
 from simor_lib.data.cfq import SplitName
 from simor_lib.data.corpus import CorpusName
 from simor_lib.data.download import DataFolder
-from simor_lib.engines import EngineName
+from simor_lib.engines import NO_CONVS2S, EngineName
 from simor_lib.errors import InputError
+from simor_lib.param_types import (
+    Ablation,
+    Count,
+    Factor,
+    Link,
+    LinkingData,
+    NoneOrSeveral,
+    Norm,
+    Percent,
+    Positive,
+    Rate,
+    Seed,
+    Several,
+    Share,
+    VocabularySize,
+)
 from simor_lib.recipe import (
     BatchUnit,
     Device,
     Hardware,
+    ModelKind,
     Precision,
     Recipe,
     Schedule,
@@ -37,40 +46,8 @@ from simor_lib.recipe import (
 from simor_lib.scoring.queries import MatchLevel
 
 Profile = Literal["demo", "tiny", "laptop", "paper"]
-Experiment = Literal["cfq", "mt"]
+Experiment = Literal["cfq", "mt", "linking"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
-
-
-def _as_list(value: Any) -> Any:
-    """`papermill -p` hands over '[1, 2]' as a string, and a list of one as its only item."""
-    if isinstance(value, str):
-        items = value.strip().removeprefix("[").removesuffix("]").split(",")
-        return [item.strip().strip("'\"") for item in items if item.strip()]
-    return [value] if isinstance(value, int | float) else value
-
-
-def _distinct(items: tuple[Any, ...]) -> tuple[Any, ...]:
-    if not items or len(set(items)) < len(items):
-        raise ValueError("give one value or more, none of them twice")
-    return items
-
-
-def _not_bool(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("Input should be a number")
-    return value
-
-
-Item = TypeVar("Item")
-Several = Annotated[tuple[Item, ...], BeforeValidator(_as_list), AfterValidator(_distinct)]
-Count = Annotated[int, Field(ge=0), BeforeValidator(_not_bool)]
-Positive = Annotated[int, Field(ge=1), BeforeValidator(_not_bool)]
-Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_bool)]
-Factor = Annotated[int, Field(ge=1, le=10_000), BeforeValidator(_not_bool)]
-Share = Annotated[float, Field(ge=0, lt=1)]
-Rate = Annotated[float, Field(gt=0, le=1)]
-Percent = Annotated[float, Field(gt=0, le=100)]
-VocabularySize = Annotated[int, Field(ge=8)]
 
 
 class Params(BaseModel):
@@ -103,6 +80,7 @@ class Params(BaseModel):
     cfq_thresholds: Several[Percent]
     cfq_smoothing: Positive
     cfq_beam: Positive
+    cfq_model: ModelKind
     cfq_vocabulary: VocabularyKind
     cfq_vocabulary_size: VocabularySize
     cfq_max_length: Positive
@@ -121,6 +99,7 @@ class Params(BaseModel):
     cfq_initial_learning_rate: Share
     cfq_learning_rate: Rate
     cfq_schedule: Schedule
+    cfq_max_gradient_norm: Norm
     cfq_validate_every: Positive
 
     mt_data: CorpusName
@@ -134,6 +113,7 @@ class Params(BaseModel):
     mt_reference_trips: Positive
     mt_reference_beam: Positive
     mt_beam: Positive
+    mt_model: ModelKind
     mt_vocabulary: VocabularyKind
     mt_vocabulary_size: VocabularySize
     mt_max_length: Positive
@@ -152,6 +132,7 @@ class Params(BaseModel):
     mt_initial_learning_rate: Share
     mt_learning_rate: Rate
     mt_schedule: Schedule
+    mt_max_gradient_norm: Norm
     mt_validate_every: Positive
 
     paraphraser: Literal["trained", "pretrained"]
@@ -162,19 +143,75 @@ class Params(BaseModel):
     paraphraser_back_prompt: str
     paraphraser_max_length_ratio: Annotated[float, Field(gt=1)]
 
+    linking_data: Several[LinkingData]
+    linking_models: Several[ModelKind]
+    linking_links: Several[Link]
+    linking_ablations: NoneOrSeveral[Ablation]
+    linking_further_models: Several[ModelKind]
+    linking_dictionary: str
+    linking_engine: Literal["", "torch", "opennmt"]
+    linking_link_percent: Annotated[float, Field(ge=0, le=100)]
+    linking_held_out_percent: Annotated[float, Field(gt=0, le=50)]
+    linking_test_size: Count
+    linking_curve_size: Positive
+    linking_beam: Positive
+    linking_scan_steps: Positive
+    linking_geo_steps: Positive
+    linking_adv_steps: Positive
+    linking_rnn_layers: Positive
+    linking_cnn_layers: Positive
+    linking_transformer_layers: Positive
+    linking_rnn_learning_rate: Rate
+    linking_cnn_learning_rate: Rate
+    linking_transformer_learning_rate: Rate
+    linking_vocabulary: VocabularyKind
+    linking_vocabulary_size: VocabularySize
+    linking_max_length: Positive
+    linking_width: Positive
+    linking_heads: Positive
+    linking_feed_forward: Positive
+    linking_dropout: Share
+    linking_attention_dropout: Share
+    linking_label_smoothing: Share
+    linking_batch_size: Positive
+    linking_batch_unit: BatchUnit
+    linking_accumulate: Positive
+    linking_warmup_steps: Count
+    linking_initial_learning_rate: Share
+    linking_schedule: Schedule
+    linking_max_gradient_norm: Norm
+    linking_validate_every: Positive
+
     @model_validator(mode="after")
-    def _fit_together(self) -> Self:
-        for prefix in get_args(Experiment):
-            recipe = self.recipe(prefix)
-            if recipe.width % recipe.heads:
-                raise ValueError(
-                    f"{prefix}_width ({recipe.width}) must be a multiple of "
-                    f"{prefix}_heads ({recipe.heads})"
-                )
-            if self.engine == "opennmt" and recipe.width % 2:
-                raise ValueError(f"{prefix}_width ({recipe.width}) must be even for OpenNMT-py")
-        if self.engine == "opennmt" and self.precision == "bf16":
+    def _models_can_be_built(self) -> Self:
+        linking = self.engine_for_linking
+        self._check_model("cfq", "cfq_model", self.cfq_model, self.engine)
+        self._check_model("mt", "mt_model", self.mt_model, self.engine)
+        if self.paraphraser == "trained":
+            self._check_model("mt", "paraphraser", "transformer", "torch")
+        if "translation" in self.linking_data:
+            self._check_model("mt", "mt_model", self.mt_model, linking)
+        for name in ("linking_models", "linking_further_models"):
+            for model in getattr(self, name):
+                self._check_model("linking", name, model, linking)
+        if "opennmt" in (self.engine, linking) and self.precision == "bf16":
             raise ValueError("precision cannot be 'bf16': OpenNMT-py has fp32 and, on CUDA, fp16")
+        return self
+
+    def _check_model(self, prefix: str, name: str, model: ModelKind, engine: EngineName) -> None:
+        width, heads = getattr(self, f"{prefix}_width"), getattr(self, f"{prefix}_heads")
+        if (model, engine) == ("cnn", "opennmt"):
+            raise ValueError(f"{name}: 'cnn' needs the torch engine. {NO_CONVS2S}.")
+        if model == "transformer" and width % heads:
+            raise ValueError(
+                f"{prefix}_width ({width}) must be a multiple of {prefix}_heads ({heads})"
+            )
+        if width % 2 and (engine == "opennmt" or model == "rnn"):
+            user = "an RNN" if model == "rnn" else "OpenNMT-py"
+            raise ValueError(f"{prefix}_width ({width}) must be even for {user}")
+
+    @model_validator(mode="after")
+    def _translation_fits_together(self) -> Self:
         smallest, largest = min(self.mt_percents), max(self.mt_percents)
         if largest > smallest * (1 + self.mt_paraphrases) + 1e-9:
             raise ValueError(
@@ -190,8 +227,23 @@ class Params(BaseModel):
             )
         return self
 
-    def recipe(self, prefix: Experiment) -> Recipe:
-        return Recipe(**{f.name: getattr(self, f"{prefix}_{f.name}") for f in fields(Recipe)})
+    def recipe(self, prefix: str, **given: Any) -> Recipe:
+        """From the parameters with this prefix, but for the fields that are given."""
+        names = (field.name for field in fields(Recipe) if field.name not in given)
+        return Recipe(**{name: getattr(self, f"{prefix}_{name}") for name in names}, **given)
+
+    def linking_recipe(self, data: str, model: ModelKind) -> Recipe:
+        """Steps go by the data, `scan`, `geo` or `adv`; layers and the rate go by the model."""
+        own = {
+            name: getattr(self, f"linking_{model}_{name}") for name in ("layers", "learning_rate")
+        }
+        return self.recipe(
+            "linking", model=model, steps=getattr(self, f"linking_{data}_steps"), **own
+        )
+
+    @property
+    def engine_for_linking(self) -> EngineName:
+        return self.linking_engine or self.engine
 
     @property
     def hardware(self) -> Hardware:

@@ -1,17 +1,16 @@
 """What an engine is told: the model to train and how, and the hardware to do it on."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Literal
 
+ModelKind = Literal["rnn", "cnn", "transformer"]
 VocabularyKind = Literal["word", "sentencepiece"]
 BatchUnit = Literal["examples", "tokens"]
 Schedule = Literal["constant", "inverse_sqrt", "linear"]
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 
-# The same in every recipe, and in every engine.
-ADAM_BETAS = (0.9, 0.98)
-MAX_GRADIENT_NORM = 1.0
+ADAM_BETAS = (0.9, 0.98)  # in every recipe and every engine
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,13 @@ class Recipe:
     learning_rate: float
     schedule: Schedule
     validate_every: int
+    model: ModelKind = "transformer"
+    max_gradient_norm: float = 1.0
+
+    def stated(self) -> dict[str, Any]:
+        """For ids and stored files. Fields at their defaults are left out: a new one keeps both."""
+        defaults = {field.name: field.default for field in fields(self)}
+        return {name: value for name, value in asdict(self).items() if value != defaults[name]}
 
     def learning_rate_at(self, step: int) -> float:
         """The rate of step 1 … `steps`."""

@@ -1,6 +1,6 @@
 """One run: a model is trained, decodes its test sets, is scored, and leaves a record."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -42,7 +42,7 @@ class Run:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return {**asdict(self.training.recipe), "beam": self.beam, **self.settings}
+        return {**self.training.recipe.stated(), "beam": self.beam, **self.settings}
 
     @property
     def references_digest(self) -> str:

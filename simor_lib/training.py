@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -51,7 +51,7 @@ class Training:
         engine = [self.engine, REVISIONS[self.engine]]
         monitors = {name: split.digest for name, split in self.monitors.items()}
         data = [self.pairs_digest, digest(self.vocabulary_pairs), monitors]
-        return digest([engine, asdict(self.recipe), self.seed, data, self.keep_best])
+        return digest([engine, self.recipe.stated(), self.seed, data, self.keep_best])
 
     @property
     def folder(self) -> Path:

@@ -8,8 +8,8 @@ from helpers import small_recipe
 
 from simor_lib.data.generated_sentences import generate_corpus
 from simor_lib.engines import get_engine
+from simor_lib.models.kinds import MODELS, build_model
 from simor_lib.models.packing import pack, padded
-from simor_lib.models.transformer import Transformer
 from simor_lib.recipe import Hardware
 from simor_lib.vocabulary import END
 
@@ -23,13 +23,15 @@ needs_opennmt = pytest.mark.skipif(
 each_engine = pytest.mark.parametrize(
     "engine", ["torch", pytest.param("opennmt", marks=needs_opennmt)]
 )
+each_model = pytest.mark.parametrize("kind", MODELS)
 
 
-def random_model(seed=0, tokens=8):
+def random_model(kind="transformer", seed=0, tokens=8):
+    """With weights that are large enough for its output to depend on all of its input."""
     torch.manual_seed(seed)
-    model = Transformer(small_recipe(layers=2), tokens).eval()
+    model = build_model(small_recipe(model=kind, layers=2), tokens).eval()
     for name, weight in model.named_parameters():
-        if "embedding" not in name:  # untrained, a tied model only repeats its input
+        if (kind, "embedding" in name) != ("transformer", True):  # else it repeats its input
             torch.nn.init.normal_(weight, std=0.5)
     return model
 

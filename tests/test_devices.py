@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from engine_helpers import SENTENCES, train
+from engine_helpers import SENTENCES, each_model, train
 from helpers import small_recipe, tiny
 
 from simor_lib import InputError, grid
@@ -17,6 +17,7 @@ from simor_lib.engines.torch_engine import translator
 from simor_lib.engines.torch_engine.batches import Batches
 from simor_lib.engines.torch_engine.learner import Learner
 from simor_lib.errors import RunError
+from simor_lib.models.kinds import build_model
 from simor_lib.models.transformer import Transformer
 from simor_lib.params import RunParams
 from simor_lib.recipe import Hardware
@@ -54,8 +55,9 @@ def test_precision_follows_the_card(monkeypatch, device, capability, asked, know
             training_precision(*arguments)
 
 
-def test_bf16_on_a_cpu_follows_fp32_closely(tmp_path):
-    losses, same = [], {"steps": 8, "dropout": 0.1, "attention_dropout": 0.1}
+@each_model
+def test_bf16_on_a_cpu_follows_fp32_closely(tmp_path, kind):
+    losses, same = [], {"model": kind, "steps": 8, "dropout": 0.1, "attention_dropout": 0.1}
     for precision in ("fp32", "bf16"):
         hardware = Hardware(precision=precision)
         log = train(tmp_path, validate=lambda _, x, __: losses.append(x), hardware=hardware, **same)
@@ -63,10 +65,12 @@ def test_bf16_on_a_cpu_follows_fp32_closely(tmp_path):
     assert losses[0] != losses[1] == pytest.approx(losses[0], rel=0.02)
 
 
-def test_a_step_reads_nothing_back_from_the_device():
+@each_model
+def test_a_step_reads_nothing_back_from_the_device(kind):
     """The meta device holds no values, so waiting for one is an error there."""
-    recipe = small_recipe(batch_size=8, dropout=0.1, attention_dropout=0.1, label_smoothing=0.1)
-    model = Transformer(recipe, len(VOCABULARY)).to("meta")
+    noise = dict.fromkeys(["dropout", "attention_dropout", "label_smoothing"], 0.1)
+    recipe = small_recipe(model=kind, batch_size=8, **noise)
+    model = build_model(recipe, len(VOCABULARY)).to("meta")
     batches = list(islice(Batches(Pools(SENTENCES, VOCABULARY, recipe, 1)), 2))
     assert Learner(model, recipe, "fp32").update(batches, 1).is_meta
 

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 import torch
-from engine_helpers import CPU, SENTENCES, each_engine, kept_weights, train
+from engine_helpers import CPU, SENTENCES, each_engine, each_model, kept_weights, train
 from helpers import small_recipe
 from hypothesis import given
 from hypothesis import strategies as st
@@ -32,6 +32,20 @@ def test_a_small_set_is_learnt_and_empty_lines_keep_their_places(tmp_path, engin
     for beam in (1, 5):
         assert translate(["", first, " ", *sources], beam) == ["", answer, "", *targets]
         assert translate([""], beam) == [""]
+
+
+@each_engine
+@each_model
+def test_each_model_learns_a_small_set_or_is_refused(tmp_path, engine, kind):
+    chosen = {"engine": engine, "model": kind, "width": 64, "steps": 1000, "schedule": "linear"}
+    if (engine, kind) == ("opennmt", "cnn"):
+        with pytest.raises(InputError, match="ConvS2S has no padding mask"):
+            train(tmp_path, **chosen)
+        return
+    train(tmp_path, **chosen)
+    sources, targets = map(list, zip(*SENTENCES, strict=True))
+    for beam in (1, 5):
+        assert get_engine(engine).load(tmp_path, CPU).translate(sources, beam) == targets
 
 
 @each_engine
@@ -98,7 +112,7 @@ def test_every_augmented_pair_reaches_the_model(tmp_path, monkeypatch, unit, siz
             seen.extend(zip(sentences(source), sentences(target), strict=True))
             return super().forward(source, target)
 
-    monkeypatch.setattr(training, "Transformer", Watched)
+    monkeypatch.setattr(training, "build_model", Watched)
     counts = train(tmp_path, pairs, steps=45, accumulate=2, batch_unit=unit, batch_size=size).counts
     decode = torch_engine.load(tmp_path, CPU).vocabulary.decode
     first_pass = Counter((decode(source), decode(target)) for source, target in seen[:500])

@@ -36,10 +36,10 @@ def test_jobs_go_to_the_first_free_worker():
 @pytest.mark.usefixtures("a_second_a_step")
 def test_a_new_study_counts_its_runs_and_the_paraphrasers_training(lines, tmp_path):
     grid.announce(tiny(tmp_path, workers=1, seeds=[1, 2]))
-    # 2 × 250 steps for the paraphraser, and twice 3 × 120 and 15 × 60 for the runs: 3,020 s.
+    # 2 × 250 steps for the paraphraser, and twice 3 × 120 and 18 × 60 for the runs: 3,380 s.
     assert lines == [
-        "36 runs, 0 of them finished",
-        "The rest, with their paraphrases, will take about 50 min on this machine",
+        "42 runs, 0 of them finished",
+        "The rest, with their paraphrases, will take about 56 min on this machine",
     ]
     assert not any(tmp_path.iterdir())
 
@@ -51,10 +51,10 @@ def test_finished_work_is_not_counted(lines, tiny_study, tmp_path):
     grid.announce(tiny(tmp_path, workers=1, seeds=[1, 2]))
     grid.announce(tiny(tmp_path, workers=1, cfq_beam=2))  # the models are there already
     assert lines == [
-        "18 runs, 18 of them finished",
-        "36 runs, 18 of them finished",
-        "The rest will take about 21 min on this machine",
-        "18 runs, 15 of them finished",
+        "21 runs, 21 of them finished",
+        "42 runs, 21 of them finished",
+        "The rest will take about 24 min on this machine",
+        "21 runs, 18 of them finished",
         "The rest will take about 0 s on this machine",
     ]
 

@@ -4,7 +4,7 @@ from itertools import islice
 
 import pytest
 import torch
-from engine_helpers import CPU, SENTENCES, each_engine, train
+from engine_helpers import CPU, SENTENCES, each_engine, each_model, train
 from helpers import small_recipe, tiny
 
 from simor_lib import grid
@@ -14,7 +14,7 @@ from simor_lib.engines.examples import Pools
 from simor_lib.engines.torch_engine.batches import Batches
 from simor_lib.engines.torch_engine.learner import Learner, summed_loss
 from simor_lib.errors import RunError
-from simor_lib.models.transformer import Transformer
+from simor_lib.models.kinds import build_model
 from simor_lib.params import RunParams
 from simor_lib.recipe import Hardware
 from simor_lib.vocabulary import learn_vocabulary
@@ -34,23 +34,27 @@ def precision(request):
 def model_and_batches(recipe):
     torch.manual_seed(0)
     batches = list(islice(Batches(Pools(SENTENCES, VOCABULARY, recipe, 1)), 3))
-    return Transformer(recipe, len(VOCABULARY)), batches
+    return build_model(recipe, len(VOCABULARY)), batches
 
 
 @each_engine
-def test_a_small_set_is_learnt_and_its_checkpoint_decodes_anywhere(tmp_path, engine, precision):
-    if (engine, precision) == ("opennmt", "bf16"):
-        pytest.skip("OpenNMT-py has no bf16")
+@each_model
+def test_a_small_set_is_learnt_and_decodes_anywhere(tmp_path, engine, kind, precision):
+    if engine == "opennmt" and (precision == "bf16" or kind == "cnn"):
+        pytest.skip("OpenNMT-py has no bf16, and no ConvS2S that works")
     hardware = Hardware("auto", precision=precision)
-    log = train(tmp_path, engine=engine, hardware=hardware, steps=250, schedule="linear")
+    log = train(
+        tmp_path, engine=engine, hardware=hardware, model=kind, steps=300, schedule="linear"
+    )
     assert log.device.startswith("cuda")
     for place in (hardware, CPU):
         for beam in (1, 5):
             assert get_engine(engine).load(tmp_path, place).translate(SOURCES, beam) == TARGETS
 
 
-def test_the_card_gives_the_cpus_gradients():
-    model, batches = model_and_batches(small_recipe(layers=2, batch_size=8))
+@each_model
+def test_the_card_gives_the_cpus_gradients(kind):
+    model, batches = model_and_batches(small_recipe(model=kind, layers=2, batch_size=8))
     found = []
     for device in ("cpu", "cuda"):
         loss = summed_loss(model.to(device), batches, 0.1)

@@ -1,8 +1,8 @@
-"""The Transformer, its dropout and its loss."""
+"""The three models, their dropout and their loss."""
 
 import pytest
 import torch
-from engine_helpers import SOURCES, packed, random_model
+from engine_helpers import SOURCES, each_model, packed, random_model
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
@@ -24,12 +24,14 @@ def outputs(model, sources, target):
     return found.view(len(sources), len(target), -1)
 
 
+@each_model
 @given(BLOCKS)
-def test_padding_and_blocks_change_no_output_and_no_gradient(blocks):
-    model = random_model()
+def test_padding_and_blocks_change_no_output_and_no_gradient(kind, blocks):
+    model = random_model(kind)
     sides = (packed(*([pair[side] for pair in block] for block in blocks)) for side in (0, 1))
-    together = model(*sides)
+    together = model(*sides) @ model.output_weight.T
     alone = torch.cat([model(packed([s]), packed([t])) for block in blocks for s, t in block])
+    alone = alone @ model.output_weight.T
     torch.testing.assert_close(together, alone, atol=1e-3, rtol=0)
     slope = torch.randn_like(alone)
     ours, plain = (
@@ -39,16 +41,50 @@ def test_padding_and_blocks_change_no_output_and_no_gradient(blocks):
     assert (ours - plain).norm() < 1e-3 * plain.norm()
 
 
-def test_the_decoder_cannot_see_ahead():
-    model = random_model()
+@each_model
+def test_the_decoder_cannot_see_ahead(kind):
+    model = random_model(kind)
     one, other = (outputs(model, SOURCES, [START, 4, last]) for last in (5, 6))
     torch.testing.assert_close(one[:, :2], other[:, :2])
     assert not torch.allclose(one[:, 2], other[:, 2])
 
 
+@each_model
+def test_the_first_output_depends_on_each_word_of_the_source_and_on_their_order(kind):
+    sources = [[4, 5, 6, 7], [5, 5, 6, 7], [4, 5, 6, 6], [4, 6, 5, 7]]
+    first, *others = outputs(random_model(kind), sources, [START])
+    assert not any(torch.allclose(first, other, atol=1e-5) for other in others)
+
+
+def test_the_rnns_encoder_is_torchs_bidirectional_lstm():
+    model = random_model("rnn")
+    width = model.embedding.embedding_dim
+    plain = torch.nn.LSTM(width, width // 2, 2, bidirectional=True)
+    plain.load_state_dict(
+        {
+            f"{name[:-1]}{layer}{suffix}": weight
+            for suffix, side in (("", model.rightward), ("_reverse", model.leftward))
+            for layer, own in enumerate(side)
+            for name, weight in own.cells.state_dict().items()
+        }
+    )
+    ((_, values, _),), _ = model.encode(packed(SOURCES))
+    for source, ours in zip(SOURCES, values, strict=True):
+        expected, _ = plain(model.embedding(torch.tensor(source)))
+        torch.testing.assert_close(ours[0, : len(source)], expected)
+
+
+def test_a_convolutional_decoder_sees_two_more_tokens_back_with_each_layer():
+    model = random_model("cnn")
+    one, other = (outputs(model, SOURCES, [START, first, *[4] * 6]) for first in (5, 6))
+    changed = (one - other).abs().amax(dim=(0, 2)) > 0
+    assert changed.tolist() == [False, *[True] * 5, False, False]
+
+
+@each_model
 @torch.inference_mode()
-def test_cached_steps_equal_the_full_pass():
-    model, target = random_model(), [START, *[4, 5, 6] * cache.FIRST_STEPS]
+def test_cached_steps_equal_the_full_pass(kind):
+    model, target = random_model(kind), [START, *[4, 5, 6] * cache.FIRST_STEPS]
     kept = model.start(packed(SOURCES), beam=1)
     steps = [model.step(torch.full((len(SOURCES), 1), token), kept) for token in target]
     torch.testing.assert_close(

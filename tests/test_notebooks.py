@@ -37,32 +37,34 @@ def test_the_study_writes_and_shows_every_figure_and_table(tiny_study):
     expected = [f"figure{n}.{suffix}" for n in (2, 3) for suffix in ("png", "pdf")]
     for n in range(1, 5):
         expected += [f"table{n}{end}" for end in (".csv", ".md", ".tex", "_heatmap.png")]
+    expected += [f"linking_variants{end}" for end in (".csv", ".md", ".tex", "_heatmap.png")]
     assert all((tiny_study.figures / name).stat().st_size for name in expected)
     assert "generated" in (tiny_study.figures / "table1.md").read_text("utf-8")
     outputs = [out for cell in code_cells(tiny_study.out / "out.ipynb") for out in cell.outputs]
-    assert sum("image/png" in out.get("data", {}) for out in outputs) == 6
-    assert sum("text/markdown" in out.get("data", {}) for out in outputs) == 6
+    assert sum("image/png" in out.get("data", {}) for out in outputs) == 7
+    assert sum("text/markdown" in out.get("data", {}) for out in outputs) == 7
 
 
 def test_results_and_curves_have_a_row_for_each_run_and_metric(tiny_study):
     run = ["experiment", "condition", "seed"]
     for name, more in {"results.csv": [], "curves.csv": ["step"]}.items():
         frame = pd.read_csv(tiny_study.figures / name)
-        assert len(frame.groupby(run)) == 18
+        assert len(frame.groupby(run)) == 21
         assert not frame.duplicated([*run, "split", "metric", *more]).any()
         assert frame["value"].notna().all()
 
 
 def test_progress_and_time_left_reach_the_terminal(tiny_study):
     first = tiny_study.log.partition("Notebook 01")[0]
-    assert re.search(r"18 runs, 0 of them finished\nThe rest.* about \d+ (s|min) on this", first)
-    assert "runs: 1 of 18 finished, about" in tiny_study.log
+    assert re.search(r"21 runs, 0 of them finished\nThe rest.* about \d+ (s|min) on this", first)
+    assert "runs: 1 of 21 finished, about" in tiny_study.log
     assert "Notebook 03_mt_augment" in tiny_study.log
 
 
 @pytest.mark.parametrize("name", NAMES[1:])
 def test_a_notebook_runs_alone_in_an_empty_folder(name, tmp_path):
     quick = "profile: tiny\ncfq_steps: 5\nmt_steps: 5\nparaphraser_steps: 5\nmt_percents: [50, 100]"
+    quick += "\nlinking_scan_steps: 5"
     cwd = ROOT / "notebooks" if NAMES.index(name) % 2 else ROOT
     done = run_papermill(name, tmp_path, "-y", quick, cwd=cwd)
     assert done.returncode == 0, done.stderr

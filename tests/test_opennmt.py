@@ -151,10 +151,14 @@ def test_an_interrupted_run_starts_again_and_equals_an_unbroken_one(tmp_path):
     assert torch.equal(*(kept_weights(tmp_path / name, "opennmt") for name in ("broken", "whole")))
 
 
-def test_it_is_asked_for_a_transformer_and_never_for_its_convs2s(tmp_path):
-    model = prepared(tmp_path).model
-    kinds = {type(part).__name__ for part in (model.encoder, model.decoder)}
-    assert kinds == {"TransformerEncoder", "TransformerDecoder"}
+def test_it_builds_its_own_transformer_and_bilstm_and_never_its_convs2s(tmp_path):
+    transformer, rnn = (prepared(tmp_path, model=kind).model for kind in ("transformer", "rnn"))
+    parts = transformer.encoder, transformer.decoder, rnn.encoder, rnn.decoder
+    names = ["TransformerEncoder", "TransformerDecoder", "RNNEncoder", "StdRNNDecoder"]
+    assert [type(part).__name__ for part in parts] == names
+    assert rnn.encoder.rnn.bidirectional
+    with pytest.raises(InputError, match="ConvS2S"):
+        prepared(tmp_path, model="cnn")
 
 
 def test_a_batch_that_it_skips_for_want_of_memory_is_an_error(tmp_path, monkeypatch):

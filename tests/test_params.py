@@ -38,6 +38,10 @@ def test_strings_from_papermill_are_converted():
         ({"cfq_heads": 5}, "multiple of cfq_heads"),
         ({"engine": "opennmt", "precision": "bf16"}, "OpenNMT-py has fp32"),
         ({"engine": "opennmt", "mt_width": 33, "mt_heads": 3}, "mt_width .33. must be even"),
+        ({"engine": "opennmt", "cfq_model": "cnn"}, "cfq_model: 'cnn' needs the torch engine"),
+        ({"engine": "opennmt", "linking_models": "rnn, cnn"}, "linking_models: 'cnn' needs"),
+        ({"cfq_model": "rnn", "cfq_width": 33}, "must be even for an RNN"),
+        ({"linking_ablations": "contexts100"}, "linking_ablations.*contexts0 to contexts99"),
         ({"mt_percents": [1, 50]}, "cannot grow 1% to 50%"),
         ({"mt_references": 30}, "mt_references can be at most"),
         ({"mt_data": "wmt16"}, "paraphraser must be 'pretrained'"),
@@ -54,8 +58,8 @@ def test_only_picks_conditions():
         "cfq": ["generated/order/x10"],
         "mt": ["generated/80to80", "generated/80to100"],
     }
-    with pytest.raises(InputError, match="only: 'scan' matches none"):
-        select(tiny(only="scan"))
+    with pytest.raises(InputError, match="only: 'cogs' matches none"):
+        select(tiny(only="cogs"))
 
 
 def test_where_data_and_output_go(tmp_path, monkeypatch):
@@ -76,7 +80,7 @@ def test_the_study_notebook_and_the_docs_list_every_parameter():
     missing = [
         name
         for name in Params.model_fields
-        if documented.isdisjoint({name, re.sub("^(cfq|mt)_", "", name)})
+        if documented.isdisjoint({name, re.sub("^(cfq|mt|linking)_", "", name)})
     ]
     assert missing == []
 

@@ -132,6 +132,13 @@ def test_the_paper_profile_runs_when_cut_down(models, real_data, mirror, tmp_pat
         "mt_max_length": 40,
         "paraphraser_there": models["fsmt"],
         "paraphraser_back": models["fsmt"],
+        "linking_data": "geo",
+        "linking_links": "inductive",
+        "linking_geo_steps": 2,
+        "linking_width": 32,
+        "linking_feed_forward": 32,
+        "linking_test_size": 5,
+        "linking_curve_size": 5,
     }
     arguments = [part for name, value in changes.items() for part in ("-p", name, str(value))]
     done = run_papermill("00_study", tmp_path, "-f", ROOT / "params" / "paper.yaml", *arguments)

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from engine_helpers import CPU, SOURCES, packed, random_model, train
+from engine_helpers import CPU, SOURCES, each_model, packed, random_model, train
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -40,11 +40,12 @@ def plain_search(model, source, beam, max_length):
     return best[1]
 
 
+@each_model
 @pytest.mark.parametrize("beam", [1, 3])
 @pytest.mark.parametrize("seed", range(4))
 @torch.no_grad()
-def test_search_against_plain_decoding(seed, beam):
-    model = random_model(seed)
+def test_search_against_plain_decoding(kind, seed, beam):
+    model = random_model(kind, seed)
     found = search(model, padded(MANY_SOURCES), beam, 6)
     assert found == [plain_search(model, source, beam, 6) for source in MANY_SOURCES]
 

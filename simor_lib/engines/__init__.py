@@ -14,6 +14,7 @@ EngineName = Literal["torch", "opennmt"]
 # Raise an engine's revision when a recipe and seed would give other first weights, batches, updates
 # or search. Rounding and the draw of dropout masks do not count: they differ between devices too.
 REVISIONS: dict[EngineName, int] = {"torch": 1, "opennmt": 1}
+NO_CONVS2S = "OpenNMT-py's ConvS2S has no padding mask, and its checkpoints do not load"
 
 
 class TrainingPairs(Protocol):

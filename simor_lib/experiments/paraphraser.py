@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
@@ -131,7 +131,7 @@ class Paraphraser:
             name=f"paraphraser/{params.mt_data}/{leg}",
             runs_dir=params.runs_dir,
             engine="torch",  # whichever trains the cells, so that both get the same paraphrases
-            recipe=replace(params.recipe("mt"), steps=params.paraphraser_steps),
+            recipe=params.recipe("mt", model="transformer", steps=params.paraphraser_steps),
             prefix="mt",
             seed=params.data_seed,
             pairs=train,

@@ -1,1 +1,1 @@
-"""One file for each architecture."""
+"""One file for each architecture, and the parts that they share."""

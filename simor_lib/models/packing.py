@@ -49,6 +49,14 @@ def pack(blocks: Sequence[Block], device: torch.device) -> Packed:
     return Packed([(len(block), block.shape[1]) for block in blocks], *sent)
 
 
+def extents(packed: Packed) -> tuple[Tensor, Tensor]:
+    """Each sentence's length, and for each token how many follow it in its sentence, [N]."""
+    sentences = (packed.places == 0).cumsum(0) - 1
+    lengths = sentences.new_zeros(sum(count for count, _ in packed.shapes))
+    lengths.index_add_(0, sentences, torch.ones_like(sentences))
+    return lengths, lengths.index_select(0, sentences) - 1 - packed.places
+
+
 class _Move(torch.autograd.Function):
     """Picks rows. Knowing the way back spares the gradient a slow scatter."""
 

@@ -1,5 +1,6 @@
-"""The figures of *Can Transformers Be One-To-Many Estimators?*: WMT16 de→en, one run a cell."""
+"""The figures that the two papers publish."""
 
+# *Can Transformers Be One-To-Many Estimators?*, with one run a cell.
 DATA = "WMT16 de→en"
 PERCENTS = (2, 4, 6, 8, 10)
 
@@ -31,3 +32,26 @@ def cells(table: int) -> dict[tuple[float, float], float]:
         for target, row in zip(PERCENTS, _TRIANGLES[table], strict=True)
         for source, value in zip(PERCENTS, row, strict=False)
     }
+
+
+# *Revisit Systematic Generalization via Meaningful Learning* (Shi et al.), from its authors' poster
+# and repository. Each figure is a sequence accuracy, but translation's, which is BLEU on IWSLT14.
+LINKING_MODELS = ("rnn", "cnn", "transformer")
+_LINKING = {
+    ("scan", "inductive"): (99.9, 99.9, 98.5),  # read off a plot
+    ("geography", "none"): (9.68, 55.91, 49.82),
+    ("geography", "rules"): (15.05, 60.93, 54.84),
+    ("advising", "none"): (6.11, 51.13, 29.67),
+    ("advising", "rules"): (16.06, 56.02, 35.08),
+    ("translation", "none"): (None, None, 37.60),
+    ("translation", "dictionary"): (None, None, 38.07),
+}
+LINKING = {
+    (data, model, link): value
+    for (data, link), values in _LINKING.items()
+    for model, value in zip(LINKING_MODELS, values, strict=True)
+    if value is not None
+}
+LINKING_PAIRS = {"scan": 20_906, "geo": 618, "adv": 4_570}
+LINKING_VARIANTS = {"scan": 40, "geo": 105, "adv": 20}
+LINKING_TESTS = {"scan": 308_240}

@@ -1,6 +1,7 @@
 """Records as data frames: results.csv and curves.csv."""
 
 from collections.abc import Sequence
+from statistics import mean, stdev
 
 import pandas as pd
 
@@ -30,6 +31,13 @@ def curves_frame(records: Sequence[Record]) -> pd.DataFrame:
         for step, split, metric, value in record.curve
     ]
     return pd.DataFrame(rows, columns=[*RUN, "split", "metric", "value", "step"])
+
+
+def mean_and_spread(values: Sequence[float]) -> str:
+    """Of one score over seeds, for a table's cell."""
+    if not values:
+        return "not run"
+    return f"{mean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
 
 
 def seeds_in_words(counts: Sequence[int], each: str) -> str:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from simor_lib.records import Record
 from simor_lib.report import published
 from simor_lib.report.formats import Table
-from simor_lib.report.results import seeds_in_words
+from simor_lib.report.results import mean_and_spread, seeds_in_words
 from simor_lib.report.style import panels
 
 Cell = tuple[float, float]  # the source and the target percentage
@@ -41,11 +41,7 @@ class Triangle:
     values: dict[Cell, list[float]]
 
     def text(self, source: float, target: float) -> str:
-        if source > target:
-            return ""
-        if not (values := self.values.get((source, target))):
-            return "not run"
-        return f"{mean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
+        return "" if source > target else mean_and_spread(self.values.get((source, target), []))
 
     def block(self) -> pd.DataFrame:
         rows = [[name, *(self.text(s, t) for s in self.sizes)] for t, name in self.sizes.items()]

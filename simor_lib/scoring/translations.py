@@ -169,3 +169,7 @@ def score_for_validation(predictions: list[str], split: Split) -> Scores:
 def score_for_tables(predictions: list[str], split: Split) -> Scores:
     modes = ("best", "pooled", "single")
     return _score_split(predictions, split, [f"{m}_{c}" for m in ("bleu", "ter") for c in modes])
+
+
+def score_against_original(predictions: list[str], split: Split) -> Scores:
+    return _score_split(predictions, split, ["bleu_single", "ter_single"])

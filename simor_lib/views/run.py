@@ -18,7 +18,7 @@ from simor_lib.scoring.translations import ter_row
 from simor_lib.sparql import parse_query
 from simor_lib.views.texts import Texts
 
-SHOWN_SPLIT = {"cfq": "dev", "mt": "validation"}  # errors are never studied on the test set
+SHOWN_SPLIT = {"cfq": "dev", "mt": "validation", "linking": "dev"}  # never the test set
 RIGHT: dict[MatchLevel, str] = {
     "text": "right, as written",
     "order": "right, in another order",
@@ -50,7 +50,8 @@ def measurements(training: Mapping[str, Any]) -> pd.DataFrame:
 
 def plot_curves(run: Run, training: Mapping[str, Any], params: Params) -> Figure:
     curve = pd.DataFrame(training["curve"], columns=["step", "split", "metric", "value"])
-    score = f"match_{params.cfq_match}" if run.experiment == "cfq" else "bleu_best"
+    shown = {f"match_{params.cfq_match}", "bleu_best", "sequence_accuracy"}
+    (score,) = shown.intersection(curve["metric"])
     figure, (axes,) = panels(f"{run.name}, on {run.data}", 1, 2, (4.6, 3))
     for ax, metric in zip(axes, ("loss", score), strict=True):
         own = curve[(curve["metric"] == metric) & (curve["split"] != "test")]
@@ -91,6 +92,13 @@ def _translation_outcome(prediction: str, references: list[str]) -> str:
     return f"differs in {'over' if edits > words / 2 else 'up to'} half of the words"
 
 
+def _sequence_outcome(prediction: str, golds: list[str]) -> str:
+    given, wanted = prediction.split(), golds[0].split()
+    if len(given) != len(wanted):
+        return f"wrong: too {'long' if len(given) > len(wanted) else 'short'}"
+    return "right" if given == wanted else "wrong: other words"
+
+
 def errors(run: Run, params: Params, each: int = 2) -> Texts:
     """How often each outcome occurs on dev or validation, with its first examples."""
     if not run.training.is_done:
@@ -98,7 +106,8 @@ def errors(run: Run, params: Params, each: int = 2) -> Texts:
         return Texts(_column(absent, run.name))
     name = SHOWN_SPLIT[run.experiment]
     split, predictions = run.tests[name], run.predictions(params.hardware)[name]
-    judge = _query_outcome if run.experiment == "cfq" else _translation_outcome
+    judges = {"cfq": _query_outcome, "mt": _translation_outcome, "linking": _sequence_outcome}
+    judge = judges[run.training.prefix]
     outcomes = list(map(judge, predictions, split.references))
     rows = []
     for outcome, count in Counter(outcomes).most_common():

@@ -9,9 +9,10 @@ import yaml
 from onmt.opts import train_opts, translate_opts
 from onmt.utils.parse import ArgumentParser
 
+from simor_lib.engines import NO_CONVS2S
 from simor_lib.engines.opennmt_engine.files import PIECES, SOURCES, TARGETS, TOKENS
-from simor_lib.errors import RunError
-from simor_lib.recipe import ADAM_BETAS, MAX_GRADIENT_NORM, Recipe
+from simor_lib.errors import InputError, RunError
+from simor_lib.recipe import ADAM_BETAS, Recipe
 from simor_lib.storage import replacing
 
 Config = dict[str, Any]
@@ -46,6 +47,32 @@ def _nearest_schedule(recipe: Recipe) -> Config:
     return {"decay_method": "noam", "learning_rate": rate, "warmup_steps": warmup}
 
 
+def _architecture(recipe: Recipe) -> Config:
+    if recipe.model == "cnn":
+        raise InputError(f"model cannot be 'cnn': {NO_CONVS2S}")
+    if recipe.model == "rnn":
+        return {
+            "encoder_type": "brnn",
+            "decoder_type": "rnn",
+            "rnn_type": "LSTM",
+            "global_attention": "general",
+            "input_feed": 0,  # as in the torch engine
+        }
+    return {
+        "encoder_type": "transformer",
+        "decoder_type": "transformer",
+        "heads": recipe.heads,
+        "transformer_ff": recipe.feed_forward,
+        "position_encoding": True,
+        "self_attn_type": ATTENTION,
+        "add_qkvbias": True,
+        "add_ffnbias": True,
+        "share_decoder_embeddings": True,
+        "param_init": 0.0,
+        "param_init_glorot": True,
+    }
+
+
 def training_config(
     recipe: Recipe, seed: int, tokens: int, bucket_size: int, on_gpu: bool, precision: str
 ) -> Config:
@@ -58,21 +85,11 @@ def training_config(
         "share_vocab": True,
         "save_model": "model",
         "seed": seed + 1,  # it takes 0 to mean no seed
-        "encoder_type": "transformer",
-        "decoder_type": "transformer",
+        **_architecture(recipe),
         "layers": recipe.layers,
         "hidden_size": recipe.width,
         "word_vec_size": recipe.width,
-        "heads": recipe.heads,
-        "transformer_ff": recipe.feed_forward,
-        "position_encoding": True,
-        "self_attn_type": ATTENTION,
-        "add_qkvbias": True,
-        "add_ffnbias": True,
         "share_embeddings": True,
-        "share_decoder_embeddings": True,
-        "param_init": 0.0,
-        "param_init_glorot": True,
         "dropout": [recipe.dropout],
         "attention_dropout": [recipe.attention_dropout],
         "label_smoothing": recipe.label_smoothing,
@@ -88,7 +105,7 @@ def training_config(
         "optim": "adam",
         "adam_beta1": ADAM_BETAS[0],
         "adam_beta2": ADAM_BETAS[1],
-        "max_grad_norm": MAX_GRADIENT_NORM,
+        "max_grad_norm": recipe.max_gradient_norm,
         **_nearest_schedule(recipe),
         "model_dtype": precision,
         **({"gpu_ranks": [0]} if on_gpu else {}),

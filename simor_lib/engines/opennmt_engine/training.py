@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections.abc import Iterable
 from copy import copy
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +86,7 @@ def prepare(pools: Pools, folder: Path, hardware: Hardware) -> tuple[config.Conf
         recipe, pools.seed, len(vocabulary), bucket_size, device.type == "cuda", precision
     )
     config.write_configs(settings, config.translation_config(recipe), folder)
-    fields: dict[str, Any] = {"recipe": asdict(recipe), "vocabulary": vocabulary.stored()}
+    fields: dict[str, Any] = {"recipe": recipe.stated(), "vocabulary": vocabulary.stored()}
     write_stored(folder / DESCRIPTION, "opennmt-model", fields)
     return settings, written
 

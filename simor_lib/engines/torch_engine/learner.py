@@ -9,9 +9,9 @@ from torch import Tensor
 from simor_lib.engines.devices import TYPES
 from simor_lib.engines.torch_engine.batches import Batch
 from simor_lib.engines.torch_engine.loss import output_loss
+from simor_lib.models.kinds import Model
 from simor_lib.models.packing import Block, pack, send
-from simor_lib.models.transformer import Transformer
-from simor_lib.recipe import ADAM_BETAS, MAX_GRADIENT_NORM, Recipe
+from simor_lib.recipe import ADAM_BETAS, Recipe
 from simor_lib.vocabulary import PAD, START
 
 # A step's batches go through the model together while their tokens times its width stay below this.
@@ -30,7 +30,7 @@ def target_tokens(batches: Sequence[Batch]) -> int:
     return sum(int((batch.target != PAD).sum()) for batch in batches)
 
 
-def summed_loss(model: Transformer, batches: Sequence[Batch], smoothing: float) -> Tensor:
+def summed_loss(model: Model, batches: Sequence[Batch], smoothing: float) -> Tensor:
     device = model.output_weight.device
     source = pack([batch.source for batch in batches], device)
     given = pack([_before(batch.target) for batch in batches], device)
@@ -39,7 +39,7 @@ def summed_loss(model: Transformer, batches: Sequence[Batch], smoothing: float) 
 
 
 class Learner:
-    def __init__(self, model: Transformer, recipe: Recipe, precision: str) -> None:
+    def __init__(self, model: Model, recipe: Recipe, precision: str) -> None:
         self.model, self.recipe, self.type = model, recipe, TYPES[precision]
         self.parameters = list(model.parameters())
         self.on_card = model.output_weight.is_cuda
@@ -60,7 +60,7 @@ class Learner:
             self.scaler.scale(loss).backward()
             losses.append(loss.detach())
         self.scaler.unscale_(self.optimiser)
-        torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
+        torch.nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_gradient_norm)
         self.optimiser.param_groups[0]["lr"] = self.recipe.learning_rate_at(step)
         self.scaler.step(self.optimiser)
         self.scaler.update()

@@ -4,13 +4,13 @@ Shapes: B unfinished sentences, K the beam, C candidates for each sentence.
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from simor_lib.models.cache import Cache
+from simor_lib.models.kinds import Model
 from simor_lib.models.packing import Block, pack
-from simor_lib.models.transformer import Transformer
 from simor_lib.vocabulary import END, START
 
 SAMPLE_FROM_TOP = 50  # the default of transformers, which runs the pretrained paraphrasers
@@ -57,19 +57,19 @@ def candidates(
     return totals, chosen // per_beam, tokens.view(len(scores), -1).gather(1, chosen)
 
 
-def _logits(model: Transformer, tokens: Tensor, cache: Cache) -> Tensor:
-    logits = model.step(tokens, cache) @ model.output_weight.T
+def _logits(model: Model, tokens: Tensor, state: Any) -> Tensor:
+    logits = model.step(tokens, state) @ model.output_weight.T
     logits[:, :END] = -math.inf  # the other special tokens are never written
     return logits
 
 
-def _greedy(model: Transformer, cache: Cache, count: int, max_length: int) -> list[list[int]]:
+def _greedy(model: Model, state: Any, count: int, max_length: int) -> list[list[int]]:
     device = model.output_weight.device
     outputs = torch.full((count, max_length + 1), END, device=device)
     sentences = torch.arange(count, device=device)  # [B]: their places in `outputs`
     tokens = torch.full((count,), START, device=device)
     for length in range(max_length):
-        logits = _logits(model, tokens[:, None], cache)
+        logits = _logits(model, tokens[:, None], state)
         # NumPy's argmax is vectorised, and on a CPU torch's is not.
         tokens = torch.from_numpy(logits.numpy().argmax(1)) if logits.is_cpu else logits.argmax(1)
         outputs[sentences, length] = tokens
@@ -77,14 +77,14 @@ def _greedy(model: Transformer, cache: Cache, count: int, max_length: int) -> li
         if not going.all():
             if not going.any():
                 break
-            order = cache.keep(going)
+            order = state.keep(going)
             sentences, tokens = sentences[order], tokens[order]
     return [output[: output.index(END)] for output in outputs.tolist()]
 
 
 @torch.inference_mode()
 def search(
-    model: Transformer,
+    model: Model,
     source: Block,
     beam: int,
     max_length: int,
@@ -92,9 +92,9 @@ def search(
 ) -> list[list[int]]:
     """For each source, the output found with the highest log probability per token."""
     device, count = model.output_weight.device, len(source)
-    cache = model.start(pack([source], device), beam)
+    state: Any = model.start(pack([source], device), beam)
     if beam == 1 and generator is None:
-        return _greedy(model, cache, count, max_length)
+        return _greedy(model, state, count, max_length)
     outputs: list[list[int]] = [[] for _ in source]
     sentences = torch.arange(count, device=device)  # [B]: their places in `outputs`
     best = torch.full((count,), -math.inf, device=device)  # [B]: of a finished output
@@ -103,7 +103,7 @@ def search(
     prefixes = torch.full((count, 1, 1), START, device=device)  # [B, K, length]
 
     for length in range(1, max_length + 2):
-        log_p = _logits(model, prefixes[..., -1], cache).log_softmax(dim=1)
+        log_p = _logits(model, prefixes[..., -1], state).log_softmax(dim=1)
         if length > max_length:
             log_p[:, END + 1 :] = -math.inf
         # Of 2K candidates at most K are END, so K are left to go on with.
@@ -120,14 +120,14 @@ def search(
 
         scores, place = totals.masked_fill(ended, -math.inf).topk(min(beam, totals.shape[1]))
         parents, tokens = beams.gather(1, place), tokens.gather(1, place)
-        cache.follow(parents)
+        state.follow(parents)
         prefixes = prefixes.gather(1, parents[..., None].expand(-1, -1, length))
         prefixes = torch.cat([prefixes, tokens[..., None]], dim=2)
         going = ~leader_ended | (scores[:, 0] / length > best)
         if not going.all():
             if not going.any():
                 break
-            order = cache.keep(going)
+            order = state.keep(going)
             sentences, best, leader_ended = sentences[order], best[order], leader_ended[order]
             scores, prefixes = scores[order], prefixes[order]
     return outputs

@@ -14,7 +14,7 @@ from simor_lib.engines.torch_engine.batches import Batches
 from simor_lib.engines.torch_engine.learner import Learner, target_tokens
 from simor_lib.engines.torch_engine.translator import TorchTranslator
 from simor_lib.errors import require_finite
-from simor_lib.models.transformer import Transformer
+from simor_lib.models.kinds import build_model
 from simor_lib.progress import Progress
 from simor_lib.recipe import Hardware, Recipe
 
@@ -33,7 +33,7 @@ def train(
     precision = training_precision(hardware, device)
     vocabulary = vocabulary_for(folder.name, vocabulary_texts, recipe)
     torch.manual_seed(seed)
-    model = Transformer(recipe, len(vocabulary)).to(device)
+    model = build_model(recipe, len(vocabulary)).to(device)
     learner, translator = (
         Learner(model, recipe, precision),
         TorchTranslator(model, vocabulary, recipe),

@@ -1,7 +1,7 @@
 """A model with its vocabulary: text in, text out, and the checkpoint that holds both."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import safetensors.torch
@@ -10,8 +10,8 @@ import torch
 from simor_lib.engines.devices import use_hardware
 from simor_lib.engines.torch_engine.search import search
 from simor_lib.errors import InputError
+from simor_lib.models.kinds import Model, build_model
 from simor_lib.models.packing import padded
-from simor_lib.models.transformer import Transformer
 from simor_lib.progress import Progress
 from simor_lib.recipe import Hardware, Recipe
 from simor_lib.storage import read_stored, replacing, write_stored
@@ -20,7 +20,7 @@ from simor_lib.vocabulary import END, Vocabulary, restore_vocabulary
 
 @dataclass(frozen=True)
 class TorchTranslator:
-    model: Transformer
+    model: Model
     vocabulary: Vocabulary
     recipe: Recipe
 
@@ -44,7 +44,7 @@ class TorchTranslator:
         return outputs
 
     def save(self, folder: Path) -> None:
-        fields = {"recipe": asdict(self.recipe), "vocabulary": self.vocabulary.stored()}
+        fields = {"recipe": self.recipe.stated(), "vocabulary": self.vocabulary.stored()}
         write_stored(folder / "model.json", "model", fields)
         with replacing(folder / "model.safetensors") as scratch:
             scratch.write_bytes(safetensors.torch.save(self.model.state_dict()))
@@ -53,7 +53,7 @@ class TorchTranslator:
 def load(folder: Path, hardware: Hardware) -> TorchTranslator:
     stored = read_stored(folder / "model.json", "model")
     recipe, vocabulary = Recipe(**stored["recipe"]), restore_vocabulary(stored["vocabulary"])
-    model = Transformer(recipe, len(vocabulary))
+    model = build_model(recipe, len(vocabulary))
     weights = folder / "model.safetensors"
     try:
         model.load_state_dict(safetensors.torch.load_file(weights))

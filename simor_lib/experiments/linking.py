@@ -1,0 +1,89 @@
+"""The linking experiment: its conditions, and a run for each."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from simor_lib.experiments.linking_real import dictionary_task, entity_task
+from simor_lib.experiments.linking_task import Task
+from simor_lib.experiments.linking_variants import variant_task
+from simor_lib.params import Params
+from simor_lib.recipe import ModelKind, Recipe
+from simor_lib.runs import Run
+from simor_lib.storage import digest
+from simor_lib.training import Training
+
+VARIANT_DATA = ("scan", "geo", "adv")
+ENTITY_DATA = {"geography": "geo", "advising": "adv"}  # each with the data whose steps it takes
+
+
+class Condition(NamedTuple):
+    data: str
+    model: ModelKind
+    link: str
+    ablation: str = ""  # of the inductive link, on SCAN
+
+
+def _every(params: Params) -> Iterator[Condition]:
+    for data in params.linking_data:
+        if data in VARIANT_DATA:
+            for model in params.linking_models:
+                yield from (Condition(data, model, link) for link in params.linking_links)
+        elif data in ENTITY_DATA:
+            for model in params.linking_further_models:
+                yield from (Condition(data, model, link) for link in ("none", "rules"))
+        else:
+            yield from (Condition(data, params.mt_model, link) for link in ("none", "dictionary"))
+        if data == "scan" and params.linking_ablations:
+            for model in params.linking_further_models:
+                yield Condition(data, model, "none")
+                for ablation in ("", *params.linking_ablations):
+                    yield Condition(data, model, "inductive", ablation)
+
+
+def conditions(params: Params) -> dict[str, Condition]:
+    return {"/".join(filter(None, condition)): condition for condition in _every(params)}
+
+
+def task_and_recipe(params: Params, condition: Condition) -> tuple[Task, Recipe]:
+    data, model, link, ablation = condition
+    if data in VARIANT_DATA:
+        return variant_task(params, data, link, ablation), params.linking_recipe(data, model)
+    if data in ENTITY_DATA:
+        return entity_task(params, data, link), params.linking_recipe(ENTITY_DATA[data], model)
+    return dictionary_task(params, link), params.recipe("mt")
+
+
+def plan(params: Params, wanted: list[tuple[str, int]]) -> Iterator[Run]:
+    """The runs for these conditions and seeds. Every one keeps its last checkpoint."""
+    every = conditions(params)
+    for name, seed in wanted:
+        condition = every[name]
+        task, recipe = task_and_recipe(params, condition)
+        is_translation = condition.data == "translation"
+        yield Run(
+            experiment="linking",
+            condition=name,
+            data=task.label,
+            group="/".join(filter(None, [condition.data, condition.model, task.own_tests])),
+            levels=condition._asdict(),
+            data_digest=task.data_digest,
+            settings={"data_seed": params.data_seed, **task.settings},
+            facts={**task.counts, **task.facts},
+            training=Training(
+                name=f"linking/{name}",
+                runs_dir=params.runs_dir,
+                engine=params.engine_for_linking,
+                recipe=recipe,
+                prefix="mt" if is_translation else "linking",
+                seed=seed,
+                pairs=task.pairs,
+                pairs_digest=digest(task.pairs),
+                vocabulary_pairs=task.vocabulary_pairs,
+                monitors=task.monitors,
+                scorer=task.monitor_scorer,
+                keep_best=None,
+            ),
+            tests=task.tests,
+            scorer=task.scorer,
+            beam=params.mt_beam if is_translation else params.linking_beam,
+        )

@@ -1,0 +1,62 @@
+"""Links in real data: a rule for each entity, and a word dictionary for translation."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import cast
+
+from simor_lib.augment.dictionary import derive_dictionary
+from simor_lib.data.pairs import Pair, Split, sample
+from simor_lib.data.tabular import read_pairs
+from simor_lib.data.text2sql import FileName, load_entities
+from simor_lib.experiments.linking_task import Task
+from simor_lib.experiments.mt import load_material
+from simor_lib.params import Params
+from simor_lib.scoring.translations import score_against_original, score_for_validation
+from simor_lib.storage import digest
+
+
+@lru_cache(4)
+def entity_task(params: Params, data: str, link: str) -> Task:
+    entities = load_entities(cast(FileName, data), params.data_folder)
+    train, dev, test = (entities.parts[name] for name in ("train", "dev", "test"))
+    links, seed = entities.rules if link == "rules" else [], params.data_seed
+    return Task(
+        label=entities.label,
+        data_digest=digest(train),
+        base=train,
+        links=links,
+        vocabulary_pairs=train + entities.rules,
+        monitors={"dev": Split.of(sample(dev, params.linking_curve_size, seed))},
+        tests={
+            "dev": Split.of(dev),
+            "test": Split.of(sample(test, params.linking_test_size, seed)),
+        },
+        settings={"curve_size": params.linking_curve_size},
+        facts={"whole_test": len(test)},
+    )
+
+
+def _dictionary(params: Params, pairs: list[Pair]) -> list[Pair]:
+    if params.linking_dictionary:
+        return list(dict.fromkeys(read_pairs(Path(params.linking_dictionary).expanduser())))
+    return derive_dictionary(pairs)
+
+
+def dictionary_task(params: Params, link: str) -> Task:
+    """On the translation experiment's largest subset, with one reference and no paraphrases."""
+    material = load_material(params)
+    links = _dictionary(params, material.pairs) if link == "dictionary" else []
+    dev, test = (Split.of(material.held_back[part]) for part in ("validation", "test"))
+    return Task(
+        label=material.label,
+        data_digest=digest(material.pairs),
+        base=material.pairs,
+        links=links,
+        vocabulary_pairs=material.pairs,
+        monitors={"dev": dev},
+        tests={"dev": dev, "test": test},
+        settings={},
+        facts={"links_supplied": bool(links and params.linking_dictionary)},
+        scorer=score_against_original,
+        monitor_scorer=score_for_validation,
+    )

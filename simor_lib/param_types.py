@@ -1,0 +1,61 @@
+"""The kinds of value that parameters take, with their limits."""
+
+import re
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+
+def _as_list(value: Any) -> Any:
+    """`papermill -p` hands over '[1, 2]' as a string, and a list of one as its only item."""
+    if isinstance(value, str):
+        items = value.strip().removeprefix("[").removesuffix("]").split(",")
+        return [item.strip().strip("'\"") for item in items if item.strip()]
+    return [value] if isinstance(value, int | float) else value
+
+
+def _distinct(items: tuple[Any, ...]) -> tuple[Any, ...]:
+    if len(set(items)) < len(items):
+        raise ValueError("give no value twice")
+    return items
+
+
+def _not_empty(items: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not items:
+        raise ValueError("give one value or more")
+    return items
+
+
+def _not_bool(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("Input should be a number")
+    return value
+
+
+def _ablation(name: str) -> str:
+    if not re.fullmatch(
+        r"samples([2-9]|[1-9]\d\d?)|primitives[1-3]|contexts[1-9]?\d|unprompted", name
+    ):
+        raise ValueError(
+            "expected samples2 to samples999, primitives1 to primitives3, contexts0 to contexts99, "
+            "or unprompted"
+        )
+    return name
+
+
+Item = TypeVar("Item")
+NoneOrSeveral = Annotated[tuple[Item, ...], BeforeValidator(_as_list), AfterValidator(_distinct)]
+Several = Annotated[NoneOrSeveral[Item], AfterValidator(_not_empty)]
+Count = Annotated[int, Field(ge=0), BeforeValidator(_not_bool)]
+Positive = Annotated[int, Field(ge=1), BeforeValidator(_not_bool)]
+Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_bool)]
+Factor = Annotated[int, Field(ge=1, le=10_000), BeforeValidator(_not_bool)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+Percent = Annotated[float, Field(gt=0, le=100)]
+Norm = Annotated[float, Field(gt=0)]
+VocabularySize = Annotated[int, Field(ge=8)]
+
+LinkingData = Literal["scan", "geo", "adv", "geography", "advising", "translation"]
+Link = Literal["none", "inductive", "deductive", "deductive_variants"]
+Ablation = Annotated[str, AfterValidator(_ablation)]
