@@ -101,13 +101,13 @@ linking_held_out_percent: 10
 linking_test_size: 2000
 linking_curve_size: 200
 linking_beam: 1
-linking_scan_steps: 2000
+linking_scan_steps: 3000
 linking_geo_steps: 2000
 linking_adv_steps: 2000
 linking_rnn_layers: 1
 linking_cnn_layers: 4
 linking_transformer_layers: 2
-linking_rnn_learning_rate: 0.005
+linking_rnn_learning_rate: 0.01
 linking_cnn_learning_rate: 0.002
 linking_transformer_learning_rate: 0.002
 linking_vocabulary: word

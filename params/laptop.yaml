@@ -34,3 +34,12 @@ paraphraser_steps: 15000
 linking_engine: torch
 linking_data: [scan, geo, adv, geography, advising, translation]
 linking_models: [rnn, cnn, transformer]
+linking_further_models: [cnn]
+linking_ablations:
+  [samples2, samples8, primitives1, primitives2, primitives3,
+   contexts0, contexts1, contexts10, unprompted]
+linking_link_percent: 6
+linking_scan_steps: 8000
+linking_geo_steps: 3000
+linking_adv_steps: 6000
+linking_validate_every: 500
