@@ -63,13 +63,17 @@ def _sampled_cell(bench: Bench, sentences: int) -> tuple[list[str], list[list[st
     return cell, references
 
 
-def _score(hypotheses: list[str], references: list[list[str]]) -> float:
-    from simor_lib import score_translations  # noqa: PLC0415
+def _score(hypotheses: list[str], references: list[list[str]], size: int) -> float:
+    """The mean seconds for `size` sentences. One long output can cost as much as 1,000 others."""
+    from simor_lib.scoring import translations  # noqa: PLC0415
 
-    started = time.perf_counter()
-    for convention in ("best", "pooled"):
-        score_translations(hypotheses, references, convention)
-    return time.perf_counter() - started
+    starts, started = range(0, len(hypotheses), size), time.perf_counter()
+    for start in starts:
+        part = slice(start, start + size)
+        for convention in ("best", "pooled"):
+            translations.score_translations(hypotheses[part], references[part], convention)
+        translations.forget_scores()
+    return (time.perf_counter() - started) / len(starts)
 
 
 def peaks(bench: Bench) -> Iterator[Row]:
@@ -98,9 +102,7 @@ def growth(bench: Bench) -> Iterator[Row]:
         "Training: pairs and steps": lambda n: train(10 * n, steps * n),
         "Training: batch size": lambda n: train(10, steps, 16 * n),
         "Decoding: sentences": lambda n: partial(_decode, bench, sentences * n),
-        "Scoring: sentences": lambda n: partial(
-            _score, cell[: sentences * n], references[: sentences * n]
-        ),
+        "Scoring: sentences": lambda n: partial(_score, cell, references, sentences * n),
     }.items():
         (seconds, peak), (usual_seconds, usual_peak) = _alone(job(10)), _alone(job(1))
         memory = f"peak memory {peak / usual_peak:.2f} times: {peak:,.0f} and {usual_peak:,.0f} MB"

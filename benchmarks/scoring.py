@@ -34,11 +34,6 @@ def our_scores(hypotheses: list[str], references: Texts) -> list[float]:
     return [value for scores in found for value in (scores.bleu, scores.ter)]
 
 
-def forget_scores() -> None:
-    for cached in (translations._bleu, translations._edits, translations._words):
-        cached.cache_clear()
-
-
 def sampled_cells(bench: Bench, sentences: int, cells: int) -> tuple[Texts, Texts]:
     """Outputs and extra references drawn from one model. Few repeat, so little can be reused."""
     train, test = data(bench, "mt")
@@ -53,7 +48,7 @@ def compare(name: str, cells: Texts, references: Texts, repeats: int) -> Row:
     scores = {}
 
     def work(side: str) -> float:
-        forget_scores()
+        translations.forget_scores()
         score = our_scores if side == "ours" else plain_scores
         scores[side] = [value for cell in cells for value in score(cell, references)]
         return len(cells) * len(references)

@@ -41,6 +41,11 @@ def _words(text: str) -> Counter[str]:
     return Counter(_TER.tokenizer(text).split())
 
 
+def forget_scores() -> None:
+    for cached in (_bleu, _edits, _words):
+        cached.cache_clear()
+
+
 def _nearest(hypothesis: str, references: Sequence[str], by_rate: bool) -> str:
     """The first of the references that take the fewest edits, in all or for each of their words.
 
