@@ -1,4 +1,4 @@
-"""Fail unless the demo's models learnt: every curve rises, and the cells differ."""
+"""Fail unless the demo's models learnt: every curve rises, the cells differ, and a link helps."""
 
 import sys
 from pathlib import Path
@@ -16,6 +16,11 @@ def check(folder: Path) -> None:
     assert len(ends) == 18, "a run is missing"
     assert (ends["last"] > ends["first"] + 10).all(), "a curve does not rise"
     assert pd.read_csv(folder / "table3.csv")["bleu_single"].nunique() > 10, "the cells are alike"
+    links = pd.read_csv(folder / "linking_variants.csv").set_index("link")
+    print(links.filter(like="sequence_accuracy"))
+    assert (links["held_out_sequence_accuracy"] > 50).all(), "SCAN is not learnt"
+    on_variants = links["test_sequence_accuracy"]
+    assert on_variants["inductive"] > on_variants["none"] + 10, "a link changes nothing"
 
 
 if __name__ == "__main__":
