@@ -85,7 +85,7 @@ def main() -> None:
     parser.add_argument("--out-dir", default="", help="as the parameter out_dir")
     parser.add_argument("--params", type=Path, default=Path(__file__).with_suffix(".yaml"))
     options = vars(parser.parse_args())
-    given = read_parameter_file(options.pop("params")) | options
+    given = {"only": ["cfq", "mt"]} | read_parameter_file(options.pop("params")) | options
     show_progress()
 
     def study(name: str, work: Callable[[Params], None], **changes: Any) -> list[Record]:
