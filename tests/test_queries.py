@@ -12,7 +12,7 @@ from simor_lib import InputError, permute_clauses, queries_match, rename_variabl
 from simor_lib.augment.queries import RewrittenPairs, original_share, ways_to_write
 from simor_lib.data.generated_queries import generate_queries
 from simor_lib.data.pairs import Pair
-from simor_lib.engines.torch_engine.batches import shuffled_range
+from simor_lib.engines.examples import shuffled_range
 from simor_lib.sparql import parse_query
 
 LEVELS = ("text", "order", "renaming")
