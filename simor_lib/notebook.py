@@ -7,9 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import nbformat
 import pandas as pd
-import papermill
 from traitlets.config import Config
 
 from simor_lib.errors import InputError, RunError
@@ -58,6 +56,8 @@ def start_one_run(namespace: Mapping[str, Any]) -> RunParams:
 
 def _fold_injected_cell(copy: Path) -> None:
     """It lists every parameter, and would fill the reader's first two screens."""
+    import nbformat  # noqa: PLC0415
+
     notebook = nbformat.read(copy, as_version=4)
     for cell in notebook.cells:
         if cell.source.startswith(INJECTED_CELL):
@@ -67,6 +67,8 @@ def _fold_injected_cell(copy: Path) -> None:
 
 def execute(name: str, params: Params) -> Path:
     """Run one of the project's notebooks, and return the executed copy, under runs/."""
+    import papermill  # noqa: PLC0415  # it takes seconds, and most notebooks run no other
+
     copy = params.runs_dir / "notebooks" / params.figures_dir.name / f"{name}.ipynb"
     copy.parent.mkdir(parents=True, exist_ok=True)
     values = params.model_dump(mode="json") | {"out_dir": str(params.out_path)}

@@ -24,9 +24,9 @@ FORMAT_VERSIONS = {
 
 def digest(items: Iterable[Any]) -> str:
     """Sixteen hex digits that change when any of the JSON-able items, or their order, does."""
-    state = hashlib.sha256()
+    state, as_json = hashlib.sha256(), json.JSONEncoder(sort_keys=True).encode
     for item in items:
-        state.update(json.dumps(item, sort_keys=True).encode() + b"\n")
+        state.update(as_json(item).encode() + b"\n")
     return state.hexdigest()[:16]
 
 
