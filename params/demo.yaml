@@ -40,7 +40,7 @@ cfq_label_smoothing: 0.0
 cfq_batch_size: 32
 cfq_batch_unit: examples
 cfq_accumulate: 1
-cfq_steps: 2000
+cfq_steps: 1000
 cfq_warmup_steps: 100
 cfq_initial_learning_rate: 0.0
 cfq_learning_rate: 0.003
@@ -73,7 +73,7 @@ mt_label_smoothing: 0.1
 mt_batch_size: 400
 mt_batch_unit: tokens
 mt_accumulate: 1
-mt_steps: 800
+mt_steps: 400
 mt_warmup_steps: 100
 mt_initial_learning_rate: 0.00002
 mt_learning_rate: 0.005
@@ -82,7 +82,7 @@ mt_max_gradient_norm: 1.0
 mt_validate_every: 100
 
 paraphraser: trained
-paraphraser_steps: 1500
+paraphraser_steps: 500
 paraphraser_there: facebook/wmt19-en-ru
 paraphraser_back: facebook/wmt19-ru-en
 paraphraser_there_prompt: ""
@@ -101,7 +101,7 @@ linking_held_out_percent: 10
 linking_test_size: 2000
 linking_curve_size: 200
 linking_beam: 1
-linking_scan_steps: 3000
+linking_scan_steps: 2000
 linking_geo_steps: 2000
 linking_adv_steps: 2000
 linking_rnn_layers: 1

@@ -57,6 +57,7 @@ mt_schedule: inverse_sqrt
 mt_validate_every: 1000
 
 paraphraser: pretrained
+paraphraser_steps: 1500
 paraphraser_there: facebook/wmt19-en-ru
 paraphraser_back: facebook/wmt19-ru-en
 

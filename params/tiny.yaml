@@ -1,4 +1,4 @@
-# The demo, cut to about a minute for the tests. Its models learn very little.
+# The demo, cut down for the tests. Its models learn very little.
 profile: tiny
 
 cfq_train_size: 500
