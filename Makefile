@@ -25,7 +25,7 @@ figures: setup
 	$(BIN)/simor figures $(or $(PROFILE),laptop)
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 lint: setup
 	$(BIN)/ruff check .

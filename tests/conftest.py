@@ -13,6 +13,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Send the tests of `tiny_study` to one worker, so that the study runs once."""
+    for item in items:
+        if "tiny_study" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("tiny_study"))
+
+
 @pytest.fixture(scope="session")
 def real_data() -> Path:
     path = ROOT.parent / "shared" / "data"
