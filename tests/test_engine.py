@@ -37,7 +37,7 @@ def test_a_small_set_is_learnt_and_empty_lines_keep_their_places(tmp_path, engin
 @each_engine
 @each_model
 def test_each_model_learns_a_small_set_or_is_refused(tmp_path, engine, kind):
-    # One layer of convolutions sees three words, which is too few to tell all the sentences apart.
+    # With one layer, the CNN leaves a sentence wrong on some seeds and processors.
     own = {"rnn": {"steps": 1000}, "cnn": {"layers": 2, "learning_rate": 0.003}}.get(kind, {})
     chosen = {"engine": engine, "model": kind, "width": 64, "steps": 500, "schedule": "linear"}
     chosen |= own
