@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The release that the committed records were made with. Any from 2.1 on can be named here.
 TORCH ?= torch==2.13.0
 
-.PHONY: setup study figures test lint bench gpu
+.PHONY: setup study lab figures test lint bench gpu
 
 setup: .venv/installed
 
@@ -20,6 +20,9 @@ setup: .venv/installed
 
 study: setup
 	$(BIN)/simor run $(or $(PROFILE),demo)
+
+lab: setup
+	$(BIN)/jupyter lab notebooks/00_study.ipynb --ServerApp.root_dir=. $(ARGS)
 
 figures: setup
 	$(BIN)/simor figures $(or $(PROFILE),laptop)

@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 from torch import nn
 
+from simor_lib.dispatch import each_done
 from simor_lib.engines.torch_engine import training
 from simor_lib.grid import plan, run_grid
 from simor_lib.models.dropout import Dropout
@@ -18,10 +19,9 @@ from simor_lib.models.transformer import Transformer
 from simor_lib.params import Params, load_params, read_parameter_file
 from simor_lib.progress import show_progress
 from simor_lib.recipe import Hardware, Recipe
-from simor_lib.records import Record
+from simor_lib.records import Record, read_record
 from simor_lib.runs import Run
 from simor_lib.study import add_record, read_records
-from simor_lib.workers import each_finished
 
 SHOWN = {
     "CFQ, held out": ("cfq", "held_out", "match_order"),
@@ -54,14 +54,15 @@ def _finish_control(run: Run, hardware: Hardware) -> Record:
 
 def run_control(params: Params) -> None:
     """Its conditions have names of their own, so that no run of a study is taken for one."""
-    done, tasks = {record.run_id for record in read_records(params.figures_dir)}, {}
+    done, tasks = {record.run_id for record in read_records(params.figures_dir)}, []
     for usual in plan(params):
         renamed = replace(usual.training, name=f"{usual.training.name}/control")
         run = replace(usual, condition=f"{usual.condition}/control", training=renamed)
         if run.id not in done:
-            tasks[run.name] = partial(_finish_control, run, params.hardware)
-    for record in each_finished("control", tasks, params.workers):
-        add_record(record, params.figures_dir, params.runs_dir)
+            work = partial(_finish_control, run, params.hardware)
+            tasks.append(params.task(run.name, work, run.record_path))
+    for task in each_done("control", tasks, params):
+        add_record(read_record(task.output), params.figures_dir, params.runs_dir)
 
 
 def table(columns: Mapping[str, Sequence[Record]]) -> Iterator[str]:

@@ -35,3 +35,14 @@ linking_width: 32
 linking_feed_forward: 64
 linking_warmup_steps: 10
 linking_validate_every: 30
+
+your_curve_size: 20
+your_held_out_size: 30
+your_max_length: 60
+your_layers: 1
+your_width: 32
+your_feed_forward: 64
+your_steps: 60
+your_warmup_steps: 10
+your_learning_rate: 0.01
+your_validate_every: 30

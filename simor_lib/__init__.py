@@ -10,12 +10,14 @@ from simor_lib.data.tabular import read_pairs
 from simor_lib.errors import InputError
 from simor_lib.scoring.queries import queries_match
 from simor_lib.scoring.translations import score_translations
+from simor_lib.trained import load_run
 
 __all__ = [
     "Concept",
     "InputError",
     "link_deductively",
     "link_inductively",
+    "load_run",
     "permute_clauses",
     "queries_match",
     "read_pairs",

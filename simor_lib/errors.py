@@ -17,6 +17,12 @@ class RunError(RuntimeError):
     """Work that was asked for correctly did not finish."""
 
 
+def describe(error: BaseException) -> str:
+    """Our own errors say all in their message. Others need their kind too."""
+    ours = isinstance(error, InputError | RunError)
+    return str(error) if ours else f"{type(error).__name__}: {error}"
+
+
 def require_finite(loss: float, step: int) -> None:
     if not math.isfinite(loss):
         raise RunError(f"the loss is {loss} by step {step}: lower the learning rate")

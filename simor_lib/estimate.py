@@ -1,7 +1,6 @@
 """How long work will take on this machine, from a few seconds of the same work."""
 
 import heapq
-import os
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -17,7 +16,7 @@ from simor_lib.params import Params
 from simor_lib.progress import log
 from simor_lib.recipe import Hardware, Recipe
 from simor_lib.training import Training, batch_advice
-from simor_lib.workers import in_worker
+from simor_lib.workers import cores, in_worker
 
 TRIAL_SECONDS, TRIAL_STEPS = 3.0, 50  # a trial ends with the first of these
 
@@ -91,10 +90,10 @@ def training_job(trial: Trial, recipe: Recipe, monitored: int) -> Job:
 
 
 def job_left(training: Training, trial: Trial) -> Job:
-    if training.is_done:
-        return Job(trial, 0, 0)
     monitored = sum(len(split.sources) for split in training.monitors.values())
-    return training_job(trial, training.recipe, monitored)
+    whole = training_job(trial, training.recipe, monitored)
+    steps = whole.steps - training.steps_done
+    return Job(trial, steps, whole.pairs * steps / whole.steps)
 
 
 def with_decoding(job: Job, sentences: int, beam: int) -> Job:
@@ -135,6 +134,5 @@ def seconds_for(stages: Sequence[Sequence[Job]], params: Params) -> float | str:
         pace = _PACES[job.trial, hardware]
         return job.steps * pace.step + job.pairs * pace.pair
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers = min(params.workers, max((cores or 1) // params.threads, 1))
+    workers = min(params.slots, max(cores() // params.threads, 1))
     return sum(side_by_side(map(seconds, stage), workers) for stage in stages)

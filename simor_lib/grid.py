@@ -1,33 +1,46 @@
 """A study's runs: which there are, which are finished, and doing the rest."""
 
+from contextlib import closing, suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, cast
 
-from simor_lib.errors import InputError
+from simor_lib.dispatch import each_done
+from simor_lib.errors import InputError, RunError
 from simor_lib.estimate import Job, TrainingTrial, job_left, seconds_for, with_decoding
-from simor_lib.experiments import cfq, linking, mt
+from simor_lib.experiments import cfq, linking, mt, yours
 from simor_lib.params import Experiment, Params, RunParams
 from simor_lib.progress import duration, log
 from simor_lib.recipe import Recipe
-from simor_lib.records import Record
+from simor_lib.records import Record, read_record
+from simor_lib.report.outputs import draw
 from simor_lib.runs import Run
 from simor_lib.study import add_record, read_records
-from simor_lib.workers import each_finished
+from simor_lib.tasks import forget
 
-EXPERIMENTS = {"cfq": cfq, "mt": mt, "linking": linking}
+EXPERIMENTS = {"cfq": cfq, "mt": mt, "linking": linking, "yours": yours}
+MOST_RUNS = 10_000
 
 
 def select(params: Params) -> dict[str, list[str]]:
-    """The conditions that `only` picks, for each experiment that has any. Reads no data."""
-    every = [(e, c) for e, module in EXPERIMENTS.items() for c in module.conditions(params)]
+    """The conditions that `only` picks, for each experiment that has any. Reads no data.
+
+    A study is either of the user's data or of the papers'.
+    """
+    names = [name for name in EXPERIMENTS if (name == "yours") == bool(params.your_pairs)]
+    every = [(name, c) for name in names for c in EXPERIMENTS[name].conditions(params)]
     picked: set[tuple[str, str]] = set()
     for pattern in params.only:
         found = {(e, c) for e, c in every if pattern == e or fnmatchcase(f"{e}/{c}", pattern)}
         if not found:
-            names = ", ".join(map("/".join, every))
-            raise InputError(f"Parameter only: {pattern!r} matches none of {names}")
+            known = ", ".join(map("/".join, every))
+            raise InputError(f"Parameter only: {pattern!r} matches none of {known}")
         picked |= found
+    if len(picked) * len(params.seeds) > MOST_RUNS:
+        raise InputError(
+            f"{len(picked):,} conditions with {len(params.seeds):,} seeds are more than the "
+            f"{MOST_RUNS:,} runs that a study may have"
+        )
     selected: dict[str, list[str]] = {}
     for experiment, condition in filter(picked.__contains__, every):
         selected.setdefault(experiment, []).append(condition)
@@ -104,7 +117,7 @@ def announce(params: Params, experiment: Experiment | None = None) -> None:
     runs = [job for _, jobs in work for job in jobs]
     total = sum(map(len, selected.values())) * len(params.seeds)
     log.info("%s runs, %s of them finished", total, total - len(runs))
-    if runs:
+    if runs and params.cluster == "local":
         seconds = seconds_for([*before, runs], params)
         if isinstance(seconds, str):
             log.warning("How long the rest will take is unknown, as a trial failed: %s", seconds)
@@ -119,9 +132,21 @@ def run_grid(params: Params, experiment: Experiment | None = None) -> None:
     in_study = {record.run_id for record in read_records(params.figures_dir)}
     runs = plan(params, experiment)
     absent = [(run, run.record()) for run in runs if run.id not in in_study]
-    tasks = {run.name: partial(run.finish, params.hardware) for run, done in absent if not done}
+    tasks = [
+        params.task(run.name, partial(run.finish, params.hardware), run.record_path)
+        for run, done in absent
+        if not done
+    ]
     for _, record in absent:
         if record:
             add_record(record, params.figures_dir, params.runs_dir)
-    for record in each_finished("runs", tasks, params.workers):
-        add_record(record, params.figures_dir, params.runs_dir)
+    for name in {run.name for run in runs} - {task.name for task in tasks}:
+        forget(params.runs_dir, params.figures_dir.name, name)
+    try:
+        with closing(each_done("runs", tasks, params)) as done:
+            for task in done:
+                add_record(read_record(task.output), params.figures_dir, params.runs_dir)
+    except (InputError, RunError):
+        with suppress(InputError, RunError):
+            draw(params)  # so that the tables show what is missing, and none is out of date
+        raise

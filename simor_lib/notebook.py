@@ -12,8 +12,10 @@ from traitlets.config import Config
 
 from simor_lib.errors import InputError, RunError
 from simor_lib.grid import EXPERIMENTS, select
-from simor_lib.params import Kind, Params, RunParams, load_params, shipped
+from simor_lib.params import EXAMPLES, Kind, Params, RunParams, load_params
 from simor_lib.progress import duration, log, show_progress
+from simor_lib.project import editable
+from simor_lib.storage import scratch_path
 
 OWN_CELL, INJECTED_CELL = "# Parameters:", "# Parameters\n"  # how each begins
 KERNEL_STARTS = 3
@@ -34,9 +36,15 @@ def _assigned(cells: Sequence[str]) -> list[str]:
     ]
 
 
-def _start(namespace: Mapping[str, Any], kind: type[Kind]) -> Kind:
-    # papermill only warns of a name that the notebook lacks, so the names come from the history.
-    params = load_params({name: namespace[name] for name in _assigned(namespace["In"])}, kind)
+def _given(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """papermill only warns of a name that the notebook lacks, so names come from the history."""
+    return {name: namespace[name] for name in _assigned(namespace["In"])}
+
+
+def _start(given: Mapping[str, Any], kind: type[Kind], yours: bool = False) -> Kind:
+    params = load_params(given, kind)
+    if params.your_pairs and not yours:
+        raise InputError("your_pairs and your_example are for the notebook 09_your_data")
     select(params)
     show_progress()
     pd.set_option("display.max_colwidth", None)
@@ -46,12 +54,20 @@ def _start(namespace: Mapping[str, Any], kind: type[Kind]) -> Kind:
 
 def start(namespace: Mapping[str, Any]) -> Params:
     """Check a notebook's parameters, given its `globals()`, and switch progress lines on."""
-    return _start(namespace, Params)
+    return _start(_given(namespace), Params)
 
 
 def start_one_run(namespace: Mapping[str, Any]) -> RunParams:
     """As `start`, for the notebooks that also take `experiment`, `condition` and `seed`."""
-    return _start(namespace, RunParams)
+    return _start(_given(namespace), RunParams)
+
+
+def start_yours(namespace: Mapping[str, Any]) -> Params:
+    """As `start`, for the notebook on a user's data. Given none, it takes the first example."""
+    given = _given(namespace)
+    if not load_params(given, Params).your_pairs:
+        given["your_example"] = EXAMPLES[0]
+    return _start(given, Params, yours=True)
 
 
 def _fold_injected_cell(copy: Path) -> None:
@@ -74,10 +90,12 @@ def execute(name: str, params: Params) -> Path:
     values = params.model_dump(mode="json") | {"out_dir": str(params.out_path)}
     logging.getLogger("papermill").setLevel(logging.ERROR)  # a notebook lists only its main ones
     config = Config({"KernelManager": {"transport_encryption": "auto"}})
+    # Two studies may share the folder, so each writes its own copy until it has ended.
+    source, own = editable("notebooks", f"{name}.ipynb"), scratch_path(copy)
     for starts_left in reversed(range(KERNEL_STARTS)):
         try:
-            source = shipped("notebooks") / f"{name}.ipynb"
-            papermill.execute_notebook(source, copy, values, progress_bar=False, config=config)
+            papermill.execute_notebook(source, own, values, progress_bar=False, config=config)
+            _fold_injected_cell(own)
             break
         except papermill.PapermillExecutionError as error:
             raise RunError(f"{copy} stopped with {error.ename}: {error.evalue}") from None
@@ -85,7 +103,9 @@ def execute(name: str, params: Params) -> Path:
             if not str(error).startswith(START_UP_FAILURES) or not starts_left:
                 raise RunError(f"{copy} stopped: {error}") from None
             log.warning("%s: its kernel did not start; trying again", name)
-    _fold_injected_cell(copy)
+        finally:
+            if own.exists():
+                own.replace(copy)
     return copy
 
 

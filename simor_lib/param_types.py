@@ -5,6 +5,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+MOST_TARGETS = 10_000  # for one source
+EXTRAS = ("orders", "renamings", "paraphrases", "rows")
+
 
 def _as_list(value: Any) -> Any:
     """`papermill -p` hands over '[1, 2]' as a string, and a list of one as its only item."""
@@ -43,18 +46,69 @@ def _ablation(name: str) -> str:
     return name
 
 
+def _workers(value: Any) -> Any:
+    if value != "auto" and not re.fullmatch(r"0*[1-9]\d*(\.0)?", str(value).strip()):
+        raise ValueError("expected a whole number, 1 or more, or 'auto'")
+    return value
+
+
+def _function(name: str) -> str:
+    if name and not re.fullmatch(r".+:\w+", name):
+        raise ValueError("expected module:function, or file.py:function")
+    return name
+
+
+def _extra(name: str) -> str:
+    if name not in EXTRAS and not re.fullmatch(r".+:\w+", name):
+        raise ValueError(f"expected {', '.join(EXTRAS)}, or module:function")
+    return name
+
+
+def _separator(text: str) -> str:
+    if not text:
+        raise ValueError("give the text between two clauses")
+    return text.strip() or " "
+
+
+def bracket_pair(text: str) -> tuple[str, ...]:
+    return tuple(text.split() if " " in text.strip() else text.strip())
+
+
+def _brackets(value: Any) -> str:
+    text = str(value) if value in ([], {}) else value  # as YAML reads them without quotes
+    if not isinstance(text, str) or len(bracket_pair(text)) not in (0, 2):
+        raise ValueError("expected two characters, two words, or an empty string")
+    return text
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"not a regular expression ({error})") from None
+    return text
+
+
 Item = TypeVar("Item")
 NoneOrSeveral = Annotated[tuple[Item, ...], BeforeValidator(_as_list), AfterValidator(_distinct)]
 Several = Annotated[NoneOrSeveral[Item], AfterValidator(_not_empty)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_not_bool)]
 Positive = Annotated[int, Field(ge=1), BeforeValidator(_not_bool)]
 Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_bool)]
-Factor = Annotated[int, Field(ge=1, le=10_000), BeforeValidator(_not_bool)]
+Factor = Annotated[int, Field(ge=1, le=MOST_TARGETS), BeforeValidator(_not_bool)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Percent = Annotated[float, Field(gt=0, le=100)]
 Norm = Annotated[float, Field(gt=0)]
 VocabularySize = Annotated[int, Field(ge=8)]
+Workers = Annotated[int | Literal["auto"], BeforeValidator(_workers)]
+SlurmName = Annotated[str, Field(pattern=r"^[\w.,-]*$")]
+
+Function = Annotated[str, AfterValidator(_function)]
+Extra = Annotated[str, AfterValidator(_extra)]
+Separator = Annotated[str, AfterValidator(_separator)]
+Brackets = Annotated[str, BeforeValidator(_brackets)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
 
 LinkingData = Literal["scan", "geo", "adv", "geography", "advising", "translation"]
 Link = Literal["none", "inductive", "deductive", "deductive_variants"]

@@ -1,192 +1,46 @@
-"""The study's parameters: their types and limits. Their defaults are in params/demo.yaml."""
+"""The study's parameters as a whole: where they come from, and what must fit together."""
 
 import difflib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Any, Literal, Self, TypeVar, get_args
 
 import platformdirs
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import ValidationError, model_validator
 
-from simor_lib.augment.queries import Rewriting
-from simor_lib.data.cfq import SplitName
-from simor_lib.data.corpus import CorpusName
 from simor_lib.data.download import DataFolder
 from simor_lib.engines import NO_CONVS2S, EngineName
 from simor_lib.errors import InputError
+from simor_lib.param_fields import Example, Fields, Profile
 from simor_lib.param_types import (
-    Ablation,
-    Count,
-    Factor,
-    Link,
-    LinkingData,
-    NoneOrSeveral,
-    Norm,
-    Percent,
-    Positive,
-    Rate,
     Seed,
-    Several,
-    Share,
-    VocabularySize,
 )
+from simor_lib.project import editable, home, shipped
 from simor_lib.recipe import (
-    BatchUnit,
-    Device,
     Hardware,
     ModelKind,
-    Precision,
     Recipe,
-    Schedule,
-    VocabularyKind,
 )
-from simor_lib.scoring.queries import MatchLevel
+from simor_lib.tasks import Task
+from simor_lib.workers import cards, cores
 
-Profile = Literal["demo", "tiny", "laptop", "paper"]
-Experiment = Literal["cfq", "mt", "linking"]
+Experiment = Literal["cfq", "mt", "linking", "yours"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
+EXAMPLES: tuple[Example, ...] = get_args(Example)
+FEWEST_SEEDS = 3  # on a user's data, when only one is given
 
 
-class Params(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
-    )
-
-    profile: Profile
-    study_name: Annotated[str, Field(pattern=r"^(\w[\w.-]*)?$")]
-    data_dir: str
-    out_dir: str
-    mirror: Annotated[str, Field(pattern=r"^(https?://\S+)?$")]
-    seeds: Several[Seed]
-    data_seed: Seed
-    only: Several[str]
-    engine: EngineName
-    device: Device
-    precision: Precision
-    workers: Positive
-    threads: Positive
-
-    cfq_splits: Several[SplitName]
-    cfq_augmentation: Rewriting
-    cfq_factors: Several[Factor]
-    cfq_train_size: Count
-    cfq_held_out_size: Positive
-    cfq_test_size: Count
-    cfq_curve_size: Positive
-    cfq_match: MatchLevel
-    cfq_thresholds: Several[Percent]
-    cfq_smoothing: Positive
-    cfq_beam: Positive
-    cfq_model: ModelKind
-    cfq_vocabulary: VocabularyKind
-    cfq_vocabulary_size: VocabularySize
-    cfq_max_length: Positive
-    cfq_layers: Positive
-    cfq_width: Positive
-    cfq_heads: Positive
-    cfq_feed_forward: Positive
-    cfq_dropout: Share
-    cfq_attention_dropout: Share
-    cfq_label_smoothing: Share
-    cfq_batch_size: Positive
-    cfq_batch_unit: BatchUnit
-    cfq_accumulate: Positive
-    cfq_steps: Positive
-    cfq_warmup_steps: Count
-    cfq_initial_learning_rate: Share
-    cfq_learning_rate: Rate
-    cfq_schedule: Schedule
-    cfq_max_gradient_norm: Norm
-    cfq_validate_every: Positive
-
-    mt_data: CorpusName
-    mt_percents: Several[Percent]
-    mt_train_size: Count
-    mt_test_size: Count
-    mt_paraphrases: Positive
-    mt_paraphrase_beam: Positive
-    mt_references: Positive
-    mt_validation_references: Positive
-    mt_reference_trips: Positive
-    mt_reference_beam: Positive
-    mt_beam: Positive
-    mt_model: ModelKind
-    mt_vocabulary: VocabularyKind
-    mt_vocabulary_size: VocabularySize
-    mt_max_length: Positive
-    mt_layers: Positive
-    mt_width: Positive
-    mt_heads: Positive
-    mt_feed_forward: Positive
-    mt_dropout: Share
-    mt_attention_dropout: Share
-    mt_label_smoothing: Share
-    mt_batch_size: Positive
-    mt_batch_unit: BatchUnit
-    mt_accumulate: Positive
-    mt_steps: Positive
-    mt_warmup_steps: Count
-    mt_initial_learning_rate: Share
-    mt_learning_rate: Rate
-    mt_schedule: Schedule
-    mt_max_gradient_norm: Norm
-    mt_validate_every: Positive
-
-    paraphraser: Literal["trained", "pretrained"]
-    paraphraser_steps: Positive
-    paraphraser_there: Annotated[str, Field(min_length=1)]
-    paraphraser_back: Annotated[str, Field(min_length=1)]
-    paraphraser_there_prompt: str
-    paraphraser_back_prompt: str
-    paraphraser_max_length_ratio: Annotated[float, Field(gt=1)]
-
-    linking_data: Several[LinkingData]
-    linking_models: Several[ModelKind]
-    linking_links: Several[Link]
-    linking_ablations: NoneOrSeveral[Ablation]
-    linking_further_models: Several[ModelKind]
-    linking_dictionary: str
-    linking_engine: Literal["", "torch", "opennmt"]
-    linking_link_percent: Annotated[float, Field(ge=0, le=100)]
-    linking_held_out_percent: Annotated[float, Field(gt=0, le=50)]
-    linking_test_size: Count
-    linking_curve_size: Positive
-    linking_beam: Positive
-    linking_scan_steps: Positive
-    linking_geo_steps: Positive
-    linking_adv_steps: Positive
-    linking_rnn_layers: Positive
-    linking_cnn_layers: Positive
-    linking_transformer_layers: Positive
-    linking_rnn_learning_rate: Rate
-    linking_cnn_learning_rate: Rate
-    linking_transformer_learning_rate: Rate
-    linking_vocabulary: VocabularyKind
-    linking_vocabulary_size: VocabularySize
-    linking_max_length: Positive
-    linking_width: Positive
-    linking_heads: Positive
-    linking_feed_forward: Positive
-    linking_dropout: Share
-    linking_attention_dropout: Share
-    linking_label_smoothing: Share
-    linking_batch_size: Positive
-    linking_batch_unit: BatchUnit
-    linking_accumulate: Positive
-    linking_warmup_steps: Count
-    linking_initial_learning_rate: Share
-    linking_schedule: Schedule
-    linking_max_gradient_norm: Norm
-    linking_validate_every: Positive
-
+class Params(Fields):
     @model_validator(mode="after")
     def _models_can_be_built(self) -> Self:
         linking = self.engine_for_linking
         self._check_model("cfq", "cfq_model", self.cfq_model, self.engine)
         self._check_model("mt", "mt_model", self.mt_model, self.engine)
+        if self.your_pairs:
+            self._check_model("your", "your_model", self.your_model, self.engine)
         if self.paraphraser == "trained":
             self._check_model("mt", "paraphraser", "transformer", "torch")
         if "translation" in self.linking_data:
@@ -227,6 +81,33 @@ class Params(BaseModel):
             )
         return self
 
+    @model_validator(mode="after")
+    def _your_data_fits_together(self) -> Self:
+        for part in ("validation", "test"):
+            if getattr(self, f"your_{part}_targets") and not getattr(self, f"your_{part}"):
+                raise ValueError(f"your_{part}_targets needs its sources, in your_{part}")
+        if not self.your_pairs and (self.your_targets or self.your_validation or self.your_test):
+            raise ValueError("your_pairs must name the training file")
+        if self.your_metric == "bleu" and self.your_kind in ("orders", "renamings"):
+            raise ValueError(f"your_metric cannot be 'bleu': {self.your_kind} are too many to list")
+        toy = (self.paraphraser, self.mt_data) == ("trained", "generated")
+        if toy and self.your_kind == "paraphrases" and not self.your_pairs.startswith("example:"):
+            raise ValueError(
+                "your_extra is 'paraphrases', but this profile's paraphraser knows only generated "
+                "sentences. Set paraphraser to 'pretrained', or use the laptop profile."
+            )
+        return self
+
+    @property
+    def your_kind(self) -> str:
+        return "function" if ":" in self.your_extra else self.your_extra
+
+    @property
+    def your_main_metric(self) -> str:
+        if self.your_metric == "auto":
+            return "bleu" if self.your_kind == "paraphrases" else "match"
+        return self.your_metric
+
     def recipe(self, prefix: str, **given: Any) -> Recipe:
         """From the parameters with this prefix, but for the fields that are given."""
         names = (field.name for field in fields(Recipe) if field.name not in given)
@@ -250,16 +131,23 @@ class Params(BaseModel):
         return Hardware(self.device, self.threads, self.precision)
 
     @property
+    def slots(self) -> int:
+        """How many runs this machine does at a time."""
+        if self.workers != "auto":
+            return self.workers
+        return (self.device != "cpu" and len(cards())) or max(cores() // self.threads, 1)
+
+    def task(self, name: str, work: Callable[[], object], output: Path) -> Task:
+        return Task(name, work, output, self.runs_dir, self.figures_dir.name)
+
+    @property
     def data_folder(self) -> DataFolder:
         path = self.data_dir or os.environ.get("SIMOR_DATA") or platformdirs.user_cache_dir("simor")
         return DataFolder(Path(path).expanduser().resolve(), self.mirror)
 
     @property
     def out_path(self) -> Path:
-        """`out_dir`; else the working directory, or its parent if it is notebooks/."""
-        here = Path.cwd()
-        default = here.parent if here.name == "notebooks" else here
-        return Path(self.out_dir).expanduser().resolve() if self.out_dir else default
+        return Path(self.out_dir).expanduser().resolve() if self.out_dir else home()
 
     @property
     def runs_dir(self) -> Path:
@@ -267,7 +155,9 @@ class Params(BaseModel):
 
     @property
     def figures_dir(self) -> Path:
-        return self.out_path / "figures" / (self.study_name or self.profile)
+        name = f"example_{self.your_example}" if self.your_example else "your_data"
+        default = name if self.your_pairs else self.profile
+        return self.out_path / "figures" / (self.study_name or default)
 
 
 class RunParams(Params):
@@ -278,20 +168,13 @@ class RunParams(Params):
     seed: Seed | None = None
 
 
-def shipped(folder: str) -> Path:
-    """params/ or notebooks/: beside the package in a checkout, else installed inside it."""
-    package = Path(__file__).parent
-    installed = package / "shipped" / folder
-    return installed if installed.is_dir() else package.parent / folder
-
-
 def read_parameter_file(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             values = yaml.safe_load(file)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid YAML: {error}") from None
     if not isinstance(values, dict):
         raise InputError(f"{path}: expected lines of the form 'name: value'")
@@ -304,15 +187,25 @@ Kind = TypeVar("Kind", bound=Params)
 def load_params(given: Mapping[str, Any], kind: type[Kind]) -> Kind:
     """The defaults, then the profile's values, then those `given` that are not None."""
     values = read_parameter_file(shipped("params") / "demo.yaml")
-    if given.get("profile") in PROFILES:
-        values |= read_parameter_file(shipped("params") / f"{given['profile']}.yaml")
+    profile = given.get("profile") if given.get("profile") in PROFILES else "demo"
+    for name in dict.fromkeys(["demo", profile]):
+        values |= read_parameter_file(editable("params", f"{name}.yaml"))
     for name, value in given.items():
         if value is not None or name not in kind.model_fields:
             values[name] = str(value) if isinstance(value, Path) else value
+    if values["your_example"] in EXAMPLES:
+        example = read_parameter_file(editable("examples", f"{values['your_example']}.yaml"))
+        if values["your_pairs"] not in ("", example["your_pairs"]):
+            raise InputError("Give your_pairs or your_example, not both")
+        values |= example
     try:
-        return kind(**values)
+        params = kind(**values)
     except ValidationError as error:
         raise InputError("\n".join(_explain(one, kind) for one in error.errors())) from None
+    if params.your_pairs and len(params.seeds) == 1:  # one seed gives no interval
+        seeds = tuple((params.seeds[0] + i) % 2**31 for i in range(FEWEST_SEEDS))
+        return params.model_copy(update={"seeds": seeds})
+    return params
 
 
 def _explain(error: Mapping[str, Any], kind: type[Params]) -> str:

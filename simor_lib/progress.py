@@ -45,16 +45,17 @@ class Progress:
         unit: str,
         every: float = SECONDS_BETWEEN_LINES,
         at_once: int = 1,
+        done: int = 0,
     ) -> None:
         self.label, self.total, self.unit = label, total, unit
         self.every, self.at_once = every, at_once
-        self.done = 0
+        self.done = self.done_before = done
         self.started = self.last_line = time.monotonic()
 
     def advance(self, amount: int = 1) -> None:
         self.done += amount
         now = time.monotonic()
-        if self.done and now - self.last_line >= self.every:
+        if self.done > self.done_before and now - self.last_line >= self.every:
             self.last_line = now
             self.every = min(1.5 * self.every, LONGEST_SILENCE)
             state = self._state(now - self.started)
@@ -63,7 +64,8 @@ class Progress:
     def _state(self, spent: float) -> str:
         if self.done >= self.total:
             return f"done in {duration(spent)}"
-        rounds_done, rounds = (ceil(count / self.at_once) for count in (self.done, self.total))
+        counts = (self.done - self.done_before, self.total - self.done_before)
+        rounds_done, rounds = (ceil(count / self.at_once) for count in counts)
         if rounds_done == rounds:
             return "the rest under way"
         return f"about {duration(spent * (rounds - rounds_done) / rounds_done)} left"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -53,13 +54,16 @@ class Run:
         data = [self.data_digest, self.references_digest]
         return digest([self.name, self.training.id, data, self.parameters])
 
+    @property
+    def record_path(self) -> Path:
+        return record_path(self.training.runs_dir, self.id)
+
     def record(self) -> Record | None:
         """The record, if the run is finished."""
-        path = record_path(self.training.runs_dir, self.id)
-        return read_record(path) if path.exists() else None
+        return read_record(self.record_path) if self.record_path.exists() else None
 
     def predictions(self, hardware: Hardware) -> dict[str, list[str]]:
-        """The kept checkpoint's output for each test set. Trains and decodes if need be."""
+        """The kept model's output for each test set. Trains and decodes if need be."""
         path = self.training.folder / f"predictions-{self.id}.json"
         if not path.exists():
             translator = self.training.translator(hardware)
@@ -74,7 +78,7 @@ class Run:
 
     def finish(self, hardware: Hardware) -> Record:
         """Do whatever is left to do, and return the record."""
-        path = record_path(self.training.runs_dir, self.id)
+        path = self.record_path
         if not path.exists():
             self.training.folder.mkdir(parents=True, exist_ok=True)
             with FileLock(self.training.folder / f"lock-{self.id}"):

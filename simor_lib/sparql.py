@@ -5,10 +5,19 @@ from typing import NamedTuple
 
 from simor_lib.errors import InputError
 
+# CFQ's largest query has 24 clauses and 6 variables.
+MOST_CLAUSES, MOST_VARIABLES = 256, 64
+# A literal that is never closed runs to the end, so that no quote is searched from twice.
+QUOTED = r'"(?:[^"\\]|\\.?)*+(?:"|$)'
 VARIABLE = re.compile(r"(?<![^\s(,=!<>])\?\w+")
 _QUERY = re.compile(r"([^{}]*[^{}\s])\s*\{([^{}]*)\}")
 # A quoted literal is one token, so that its spaces and dots separate nothing.
-_TOKEN = re.compile(r'(?:"(?:[^"\\]|\\.)*"|\S)+')
+_TOKEN = re.compile(rf"(?:{QUOTED}|\S)++")
+
+
+def require_within(limit: int, count: int, what: str, text: str) -> None:
+    if count > limit:
+        raise InputError(f"{count:,} {what}, where the limit is {limit}: {text[:200]!r}")
 
 
 class Query(NamedTuple):
@@ -34,7 +43,7 @@ class Query(NamedTuple):
         return Query(rename(self.head), tuple(map(rename, self.clauses)))
 
 
-_LITERAL_OR_VARIABLE = re.compile(rf'"(?:[^"\\]|\\.)*"|({VARIABLE.pattern})')
+_LITERAL_OR_VARIABLE = re.compile(rf"{QUOTED}|({VARIABLE.pattern})")
 
 
 def split_variables(text: str) -> list[str]:
@@ -63,4 +72,8 @@ def parse_query(text: str) -> Query:
         clauses.pop()  # SPARQL allows a dot after the last clause
     if not all(clauses):
         raise InputError(f"the query has an empty clause: {text[:200]!r}")
-    return Query(" ".join(head.split()), tuple(" ".join(clause) for clause in clauses))
+    require_within(MOST_CLAUSES, len(clauses), "clauses", text)
+    query = Query(" ".join(head.split()), tuple(" ".join(clause) for clause in clauses))
+    if text.count("?") > MOST_VARIABLES:
+        require_within(MOST_VARIABLES, len(query.variables()), "variables", text)
+    return query

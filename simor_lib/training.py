@@ -10,14 +10,23 @@ from platform import python_version
 from typing import Any
 
 from filelock import FileLock
+from safetensors import SafetensorError, safe_open
 
 from simor_lib.data.pairs import Pair, Split
-from simor_lib.engines import REVISIONS, EngineName, TrainingPairs, Translator, get_engine
+from simor_lib.engines import (
+    CHECKPOINT,
+    REVISIONS,
+    EngineName,
+    Notes,
+    TrainingPairs,
+    Translator,
+    get_engine,
+)
 from simor_lib.engines.installed import OPENNMT
-from simor_lib.errors import if_memory_runs_out
+from simor_lib.errors import InputError, if_memory_runs_out
 from simor_lib.recipe import Hardware, Recipe
 from simor_lib.scoring import Scorer
-from simor_lib.storage import digest, read_stored, slug, write_stored
+from simor_lib.storage import digest, parse_stored, read_stored, slug, write_stored
 
 LIBRARIES = ("simor", "torch", "numpy", "sentencepiece", "sacrebleu")
 
@@ -44,7 +53,9 @@ class Training:
     vocabulary_pairs: Sequence[Pair]
     monitors: dict[str, Split]  # decoded greedily and scored at each validation
     scorer: Scorer
-    keep_best: tuple[str, str] | None  # the monitor and metric that pick a checkpoint; or the last
+    keep_best: (
+        tuple[str, str] | None
+    )  # the monitor and metric that pick the kept model; or the last
 
     @cached_property
     def id(self) -> str:
@@ -58,51 +69,71 @@ class Training:
         return self.runs_dir / f"{slug(self.name)}-seed{self.seed}-{self.id}"
 
     @property
+    def result_path(self) -> Path:
+        return self.folder / "training.json"
+
+    @property
     def is_done(self) -> bool:
-        return (self.folder / "training.json").exists()
+        return self.result_path.exists()
+
+    @property
+    def steps_done(self) -> int:
+        """As far as the last checkpoint. A damaged one counts as none: resuming reports it."""
+        if self.is_done:
+            return self.recipe.steps
+        try:
+            with safe_open(self.folder / CHECKPOINT, "np") as file:
+                text = file.metadata()["text"]
+            return parse_stored(text, "checkpoint", self.folder)["state"]["step"]
+        except (OSError, SafetensorError, InputError, KeyError, TypeError):
+            return 0
 
     def train(self, hardware: Hardware) -> dict[str, Any]:
-        """Train, unless that is done, and return the curve with what else was measured."""
+        """Train, or go on training, and return the curve with what else was measured."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / "lock"):
             if not self.is_done:
-                write_stored(self.folder / "training.json", "training", self._train(hardware))
-        return read_stored(self.folder / "training.json", "training")
+                for scratch in self.folder.glob(".*"):  # of a process that was killed
+                    scratch.unlink()
+                write_stored(self.result_path, "training", self._train(hardware))
+            (self.folder / CHECKPOINT).unlink(missing_ok=True)
+        return read_stored(self.result_path, "training")
 
     def translator(self, hardware: Hardware) -> Translator:
         self.train(hardware)
         return get_engine(self.engine).load(self.folder, hardware)
 
     def _train(self, hardware: Hardware) -> dict[str, Any]:
-        curve: list[tuple[int, str, str, float]] = []
-        kept_step, kept_value = 0, -float("inf")
+        notes: Notes = {"curve": [], "kept_step": 0, "kept_value": None, "seconds": 0.0}
+        counted_to = time.monotonic()
 
         def validate(step: int, loss: float, translator: Translator) -> bool:
-            nonlocal kept_step, kept_value
+            nonlocal counted_to
             values = {("train", "loss"): loss}
             for name, split in self.monitors.items():
                 with if_memory_runs_out(f"lower {self.prefix}_max_length"):
                     outputs = translator.translate(split.sources, beam=1)
                 scores = self.scorer(outputs, split)
                 values |= {(name, metric): value for metric, value in scores.values.items()}
-            curve.extend((step, *key, round(value, 4)) for key, value in values.items())
+            notes["curve"] += [(step, *key, round(value, 4)) for key, value in values.items()]
             value = values[self.keep_best] if self.keep_best else step
-            if value > kept_value:
-                kept_step, kept_value = step, value
-            return kept_step == step
+            if notes["kept_value"] is None or value > notes["kept_value"]:
+                notes.update(kept_step=step, kept_value=value)
+            notes["seconds"] += time.monotonic() - counted_to
+            counted_to = time.monotonic()
+            return notes["kept_step"] == step
 
-        started = time.monotonic()
         texts = (text for pair in self.vocabulary_pairs for text in pair)
         with if_memory_runs_out(batch_advice(self.prefix)):
             log = get_engine(self.engine).train(
-                self.pairs, texts, self.recipe, self.seed, validate, self.folder, hardware
+                self.pairs, texts, self.recipe, self.seed, validate, self.folder, hardware, notes
             )
         return {
             "device": log.device,
             "threads": hardware.threads,
             "versions": library_versions(self.engine),
-            "seconds": round(time.monotonic() - started, 1),
-            "kept_step": kept_step,
+            "seconds": round(notes["seconds"], 1),
+            "kept_step": notes["kept_step"],
             "counts": log.counts,
-            "curve": curve,
+            "curve": notes["curve"],
         }

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,31 @@ def tiny(out_dir="", kind=Params, **changes):
 
 def small_recipe(**changes):
     return replace(tiny().recipe("cfq"), **changes)
+
+
+def wait_for(condition, seconds=240):
+    """Poll until the condition holds. The limit is only there so that a failure ends."""
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+def timeless(records):
+    """`seconds` is the one field that two runs never share."""
+    return [replace(record, seconds=0) for record in records]
+
+
+def start_grid(log, **given):
+    """The tiny profile's runs, in a process of their own, with no notebook around them."""
+    code = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "from helpers import tiny; from simor_lib import grid, progress; progress.show_progress();"
+        f"grid.announce = lambda *_: None; grid.run_grid(tiny(**{given!r}))"
+    )
+    with log.open("a") as file:
+        return subprocess.Popen([sys.executable, "-c", code], cwd=ROOT / "tests", stderr=file)
 
 
 def run_papermill(name, out_dir, *arguments, cwd=ROOT):

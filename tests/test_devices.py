@@ -80,7 +80,7 @@ def test_batches_that_are_made_ahead_are_the_same():
     streams = Batches(pools), Batches(pools, helpers=2)
     for ours, ahead in islice(zip(*streams, strict=True), 200):
         assert all(map(np.array_equal, ours, ahead))
-    assert streams[0].too_long == streams[1].too_long > 0
+    assert streams[0].place.too_long == streams[1].place.too_long > 0
 
 
 def no_room(*_, **__):

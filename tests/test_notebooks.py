@@ -22,9 +22,9 @@ def code_cells(path):
     return [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
 
 
-def test_the_study_executes_every_notebook_and_changes_none(tiny_study):
+def test_the_study_executes_each_of_its_notebooks_and_changes_none(tiny_study):
     copies = sorted((tiny_study.out / "runs" / "notebooks" / "tiny").glob("*.ipynb"))
-    assert [path.stem for path in copies] == NAMES[1:]
+    assert [path.stem for path in copies] == NAMES[1:-1]
     for path in [tiny_study.out / "out.ipynb", *copies]:
         assert all(cell.execution_count for cell in code_cells(path))
     assert all(code_cells(path)[1].metadata.jupyter.source_hidden for path in copies)
@@ -61,7 +61,7 @@ def test_progress_and_time_left_reach_the_terminal(tiny_study):
     assert "Notebook 03_mt_augment" in tiny_study.log
 
 
-@pytest.mark.parametrize("name", NAMES[1:])
+@pytest.mark.parametrize("name", NAMES[1:-1])  # test_your_study.py runs the last
 def test_a_notebook_runs_alone_in_an_empty_folder(name, tmp_path):
     quick = "profile: tiny\ncfq_steps: 5\nmt_steps: 5\nparaphraser_steps: 5\nmt_percents: [50, 100]"
     quick += "\nlinking_scan_steps: 5"

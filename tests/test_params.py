@@ -44,6 +44,14 @@ def test_strings_from_papermill_are_converted():
         ({"linking_ablations": "contexts100"}, "linking_ablations.*contexts0 to contexts99"),
         ({"mt_percents": [1, 50]}, "cannot grow 1% to 50%"),
         ({"mt_references": 30}, "mt_references can be at most"),
+        ({"workers": 0}, "workers cannot be 0.*or 'auto'"),
+        ({"slurm_partition": "a\nb"}, "slurm_partition"),
+        ({"your_factor": 10_001}, "your_factor cannot be 10001"),
+        ({"your_extra": "shuffle"}, "expected orders, renamings"),
+        ({"your_brackets": "{"}, "your_brackets.*two characters"),
+        ({"your_variables": "("}, "not a regular expression"),
+        ({"your_example": "rows", "your_pairs": "a.tsv"}, "not both"),
+        ({"your_pairs": "a.tsv", "your_extra": "paraphrases"}, "knows only generated"),
         ({"mt_data": "wmt16"}, "paraphraser must be 'pretrained'"),
     ],
 )
@@ -62,6 +70,11 @@ def test_only_picks_conditions():
         select(tiny(only="cogs"))
 
 
+def test_a_grid_past_the_limit_is_refused():
+    with pytest.raises(InputError, match="more than the 10,000 runs"):
+        select(tiny(seeds=list(range(500))))
+
+
 def test_where_data_and_output_go(tmp_path, monkeypatch):
     (tmp_path / "notebooks").mkdir()
     monkeypatch.setenv("SIMOR_DATA", str(tmp_path / "from the environment"))
@@ -75,12 +88,13 @@ def test_where_data_and_output_go(tmp_path, monkeypatch):
 def test_the_study_notebook_and_the_docs_list_every_parameter():
     cells = nbformat.read(ROOT / "notebooks" / "00_study.ipynb", 4).cells
     (cell,) = (cell for cell in cells if "parameters" in cell.metadata.get("tags", []))
-    assert re.findall(r"^(\w+) =", cell.source, re.MULTILINE) == list(Params.model_fields)
+    of_the_study = [name for name in Params.model_fields if not name.startswith("your_")]
+    assert re.findall(r"^(\w+) =", cell.source, re.MULTILINE) == of_the_study
     documented = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "parameters.md").read_text("utf-8")))
     missing = [
         name
         for name in Params.model_fields
-        if documented.isdisjoint({name, re.sub("^(cfq|mt|linking)_", "", name)})
+        if documented.isdisjoint({name, re.sub("^(cfq|mt|linking|your)_", "", name)})
     ]
     assert missing == []
 

@@ -63,8 +63,8 @@ def test_ten_references_begin_with_the_original(material):
 
 
 def test_cached_trips_load_no_model(material, monkeypatch):
-    def no_work(label, tasks, workers):
+    def no_work(label, tasks, params):
         assert not tasks
 
-    monkeypatch.setattr(paraphraser, "run_all", no_work)
+    monkeypatch.setattr(paraphraser, "do_all", no_work)
     assert mt.Material(material.params).paraphrases == material.paraphrases

@@ -3,7 +3,6 @@
 import json
 import shutil
 from dataclasses import replace
-from functools import partial
 
 import pytest
 from helpers import tiny
@@ -11,12 +10,10 @@ from helpers import tiny
 from simor_lib import InputError, grid
 from simor_lib.cli import main
 from simor_lib.data.generated_queries import generate_queries
-from simor_lib.errors import RunError
 from simor_lib.experiments import cfq
 from simor_lib.params import RunParams
 from simor_lib.records import read_record
 from simor_lib.study import add_record, merge, read_records
-from simor_lib.workers import each_finished
 
 
 def first_run(out_dir="", **changes):
@@ -82,12 +79,12 @@ def test_a_run_alone_equals_the_same_run_in_the_grid(tiny_study, tmp_path):
 
 @pytest.mark.parametrize("kept", ["runs", "figures"])
 def test_a_finished_run_is_not_repeated(tiny_study, tmp_path, monkeypatch, kept):
-    def no_work(label, tasks, workers):
+    def no_work(label, tasks, params):
         assert not tasks
-        return []
+        yield from ()
 
     shutil.copytree(tiny_study.out / kept, tmp_path / kept)
-    monkeypatch.setattr(grid, "each_finished", no_work)
+    monkeypatch.setattr(grid, "each_done", no_work)
     grid.run_grid(tiny(tmp_path), "cfq")
     assert read_records(tmp_path / "figures" / "tiny", "cfq") == read_records(
         tiny_study.figures, "cfq"
@@ -152,11 +149,3 @@ def test_a_record_that_cannot_be_read_says_why(tiny_study, tmp_path, change, mes
     (tmp_path / "record.json").write_text(json.dumps(fields | change))
     with pytest.raises(InputError, match=message):
         read_record(tmp_path / "record.json")
-
-
-def test_a_failed_task_stops_no_other_and_is_named():
-    tasks = {"bad": partial(int, "x"), "good": partial(int, "1"), "also good": partial(int, "2")}
-    results = []
-    with pytest.raises(RunError, match="1 of 3 failed\nbad: invalid literal"):
-        results.extend(each_finished("runs", tasks, workers=1))
-    assert sorted(results) == [1, 2]

@@ -16,6 +16,7 @@ from simor_lib.sparql import Query, parse_query
 
 Rewriting = Literal["order", "renaming"]
 VARIABLE_NAMES = tuple(f"?x{i}" for i in range(6))  # all that CFQ uses
+LARGEST_K = 1_000_000
 
 
 class Orders:
@@ -28,14 +29,16 @@ class Orders:
 
     def nth(self, rank: int) -> Query:
         left, orders, chosen = list(self.query.clauses), self.count, []
+        repeats = Counter(left)
         while left:
             for clause in dict.fromkeys(left):
-                starting_with_it = orders * left.count(clause) // len(left)
+                starting_with_it = orders * repeats[clause] // len(left)
                 if rank < starting_with_it:
                     break
                 rank -= starting_with_it
             chosen.append(clause)
             left.remove(clause)
+            repeats[clause] -= 1
             orders = starting_with_it
         return Query(self.query.head, tuple(chosen))
 
@@ -78,8 +81,8 @@ def _ranks(available: int, k: int, seed: str, wanted: int) -> list[int]:
 
 
 def _rewrite(rewriting: Rewriting, query: str, k: int, seed: int) -> list[str]:
-    if not isinstance(k, Integral) or k < 1:
-        raise InputError(f"k must be a whole number, 1 or more, not {k!r}")
+    if not isinstance(k, Integral) or not 1 <= k <= LARGEST_K:
+        raise InputError(f"k must be a whole number, 1 or more, up to {LARGEST_K:,}, not {k!r}")
     ways = REWRITINGS[rewriting](parse_query(query))
     ranks = _ranks(ways.count, k, f"{seed} {ways.query}", k)
     return [str(ways.nth(rank)) if rank else query for rank in ranks]

@@ -1,31 +1,51 @@
 """Fetching a data set's files into `data_dir` when they are not there."""
 
+import hashlib
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import pooch
+import requests
+from filelock import FileLock
 
 from simor_lib.errors import InputError
 from simor_lib.progress import Progress, log
 
+CHUNK, TIMEOUT = 2**16, 60  # bytes, seconds
 
-class _Meter:
-    """What pooch asks of a progress bar."""
 
-    def __init__(self, label: str) -> None:
-        self.total = 0  # set by pooch; stays 0 if the server does not say
-        self.progress = Progress(label, 0, "bytes")
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def update(self, size: int) -> None:
-        self.progress.total = max(self.total, self.progress.done + size)
-        self.progress.advance(size)
 
-    def reset(self) -> None:
-        self.progress.every = float("inf")  # pooch counts the whole file again at the end
-
-    def close(self) -> None:
-        log.info("%s: downloaded", self.progress.label)
+def _complete(part: Path, address: str, label: str) -> None:
+    """Get what `part` lacks. The server's tag of the file keeps two versions from being joined."""
+    tag, headers = part.with_suffix(".tag"), {"Accept-Encoding": "identity"}
+    have = part.stat().st_size if part.exists() and tag.exists() else 0
+    if have and (known := tag.read_text("latin-1")):
+        have -= 1  # so that the range is never empty
+        headers |= {"Range": f"bytes={have}-", "If-Range": known}
+    with requests.get(address, headers=headers, stream=True, timeout=TIMEOUT) as reply:
+        reply.raise_for_status()
+        if reply.status_code == HTTPStatus.PARTIAL_CONTENT:
+            log.info("%s: resuming from byte %s", label, have)
+        else:
+            have = 0
+            part.unlink(missing_ok=True)
+            tag.write_text(
+                reply.headers.get("ETag", reply.headers.get("Last-Modified", "")), "latin-1"
+            )
+        size = have + int(reply.headers.get("Content-Length", 0))
+        progress = Progress(label, size, "bytes", done=have)
+        with part.open("ab") as file:
+            file.truncate(have)
+            for chunk in reply.iter_content(CHUNK):
+                file.write(chunk)
+                progress.total = max(size, progress.done + len(chunk))
+                progress.advance(len(chunk))
+    tag.unlink()
 
 
 @dataclass(frozen=True)
@@ -37,20 +57,26 @@ class DataFolder:
         """The file `name`, as the user put it here or else downloaded from `url`."""
         path = self.path / name
         if path.exists():
-            if sha256 and pooch.file_hash(str(path)) != sha256:
+            if sha256 and _sha256(path) != sha256:
                 raise InputError(
                     f"{path}: its SHA-256 is not {sha256}. Delete it, or replace it with {url}"
                 )
             return path
         address = self.mirror.rstrip("/") + urlsplit(url).path if self.mirror else url
-        log.info("%s: downloading %s", name, address)
-        pooch.get_logger().setLevel("WARNING")
-        downloader = pooch.HTTPDownloader(progressbar=_Meter(name), chunk_size=2**16, timeout=60)
+        part = path.with_name(f".{path.name}.part")
         try:
-            pooch.retrieve(address, sha256, path.name, path.parent, downloader=downloader)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(part.with_suffix(".lock")):
+                if not path.exists():
+                    log.info("%s: downloading %s", name, address)
+                    _complete(part, address, name)
+                    if sha256 and _sha256(part) != sha256:
+                        part.unlink()
+                        raise ValueError(f"the SHA256 of what came is not {sha256}")
+                    part.replace(path)
         except (OSError, ValueError) as error:
             raise InputError(
-                f"Could not download {name}. Get {url} yourself and save it as {path}, or set "
-                f"data_dir to a folder that holds it. The cause: {error}"
+                f"Could not download {name}. Get {url} yourself and save it as {path}, set "
+                f"data_dir to a folder that holds it, or try again. The cause: {error}"
             ) from None
         return path

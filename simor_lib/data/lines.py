@@ -10,6 +10,7 @@ from simor_lib.data.pairs import Pair, Pairs
 from simor_lib.errors import InputError
 
 StrPath = str | os.PathLike[str]
+LONGEST_LINE = 2**20  # bytes
 
 
 def read_lines(path: StrPath) -> Iterator[str]:
@@ -18,11 +19,15 @@ def read_lines(path: StrPath) -> Iterator[str]:
     number = 1
     try:
         with opener(path, "rb") as file:
-            for raw in file:
+            while raw := file.readline(LONGEST_LINE + 1):
                 if number == 1 and b"\n" not in raw and b"\r" in raw[:-1]:
                     raise InputError(
                         f"{path}, line 1: its lines end in bare carriage returns. "
                         "Save it with LF or CRLF line ends."
+                    )
+                if len(raw) > LONGEST_LINE:
+                    raise InputError(
+                        f"{path}, line {number}: longer than the limit, {LONGEST_LINE:,} bytes"
                     )
                 yield raw.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
                 number += 1

@@ -18,6 +18,7 @@ DELIMITERS = {".tsv": "\t", ".tab": "\t", ".txt": "\t", ".csv": ",;\t"}
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 HEAD_LINES = 20  # a header is looked for this far down, under a title
 DEFAULT_NAMES = ("source", "target")
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can spell one, but no file can hold it
 
 
 def read_pairs(path: StrPath, *, source: str = "source", target: str = "target") -> Pairs:
@@ -65,6 +66,8 @@ def _json_pairs(path: StrPath, names: Names) -> Iterator[Pair]:
                 raise InputError(f"{where}: expected the key {name!r} once, found {len(values)}")
             if not isinstance(values[0], str | None):
                 raise InputError(f"{where}: the value of {name!r} must be a string")
+            if _HALF_CHARACTER.search(values[0] or ""):
+                raise InputError(f"{where}: the value of {name!r} holds half of a \\u escape pair")
             sides.append(values[0] or "")
         yield Pair(*sides)
 

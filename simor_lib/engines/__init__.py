@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol, cast
+from typing import Any, Literal, Protocol, cast
 
 from simor_lib.data.pairs import Pair
 from simor_lib.engines.installed import require_opennmt
@@ -14,6 +14,7 @@ EngineName = Literal["torch", "opennmt"]
 # Raise an engine's revision when a recipe and seed would give other first weights, batches, updates
 # or search. Rounding and the draw of dropout masks do not count: they differ between devices too.
 REVISIONS: dict[EngineName, int] = {"torch": 1, "opennmt": 1}
+CHECKPOINT = "checkpoint.safetensors"  # in the folder of a training, until it is done
 NO_CONVS2S = "OpenNMT-py's ConvS2S has no padding mask, and its checkpoints do not load"
 
 
@@ -35,8 +36,11 @@ class Sampler(Protocol):
 
 
 # Called with the step, the mean loss since the last call, and the model as it stands.
-# Returns whether this is the checkpoint to keep so far.
+# Returns whether this is the model to keep so far.
 Validate = Callable[[int, float, Translator], bool]
+# What the caller has gathered, as JSON's types. Each checkpoint holds it, and on resuming it is
+# refilled in place. A training that is given none writes no checkpoints.
+Notes = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ class Engine(Protocol):
         validate: Validate,
         folder: Path,
         hardware: Hardware,
+        notes: Notes | None = None,
     ) -> TrainingLog: ...
 
     def load(self, folder: Path, hardware: Hardware) -> Translator: ...

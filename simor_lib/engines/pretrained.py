@@ -21,8 +21,12 @@ class PretrainedTranslator:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
-            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name)
-            model: Any = transformers.AutoModelForSeq2SeqLM.from_pretrained(name)
+            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
+                name, trust_remote_code=False
+            )
+            model: Any = transformers.AutoModelForSeq2SeqLM.from_pretrained(
+                name, trust_remote_code=False
+            )
         except (OSError, ValueError) as error:
             raise InputError(
                 f"Could not load the translator {name!r}. Download it yourself from "

@@ -14,6 +14,7 @@ from simor_lib.data.corpus import Pivot
 from simor_lib.data.generated_sentences import generate_pivot
 from simor_lib.data.multi30k import load_french
 from simor_lib.data.pairs import Pair, Split, sample
+from simor_lib.dispatch import do_all
 from simor_lib.engines import Sampler
 from simor_lib.errors import if_memory_runs_out
 from simor_lib.estimate import Job, Pace, TrainingTrial, decoding_in_pairs, job_left
@@ -22,7 +23,6 @@ from simor_lib.recipe import Hardware
 from simor_lib.scoring.translations import score_for_validation
 from simor_lib.storage import digest, read_stored, write_stored
 from simor_lib.training import Training
-from simor_lib.workers import run_all
 
 TRIPS_PER_FILE = 4000  # the unit that is cached, and that a worker takes
 TRIAL_TRIPS = 16
@@ -143,11 +143,13 @@ class Paraphraser:
         )
 
     def train(self) -> None:
-        hardware = self.params.hardware
-        tasks = {
-            one.name: partial(one.train, hardware) for one in self.trainings if not one.is_done
-        }
-        run_all("paraphraser's translators", tasks, self.params.workers)
+        params = self.params
+        tasks = [
+            params.task(one.name, partial(one.train, params.hardware), one.result_path)
+            for one in self.trainings
+            if not one.is_done
+        ]
+        do_all("paraphraser's translators", tasks, params)
 
     def _files(self, texts: Sequence[str], count: int, beam: int) -> list[tuple[Path, list[str]]]:
         """The cache's files for these round trips, in order, each with its texts."""
@@ -160,14 +162,15 @@ class Paraphraser:
     def paraphrase(self, texts: Sequence[str], count: int, beam: int) -> list[Paraphrases]:
         """Each text's paraphrases, from `count` round trips. Only what is not cached is made."""
         params, files = self.params, self._files(texts, count, beam)
-        tasks = {
-            path.name: partial(_make_file, path, chunk, self.legs, count, beam, params.hardware)
-            for path, chunk in files
+        make = partial(_make_file, legs=self.legs, count=count, beam=beam, hardware=params.hardware)
+        tasks = [
+            params.task(f"round trips {path.stem}", partial(make, path, chunk), path)
+            for path, chunk in dict(files).items()
             if not path.exists()
-        }
+        ]
         if tasks:
             self.train()
-            run_all(f"round trips, {count} for each of {len(texts)}", tasks, params.workers)
+            do_all(f"round trips, {count} for each of {len(texts)}", tasks, params)
         trips = (own for path, _ in files for own in read_stored(path, "paraphrases")["trips"])
         ratio = params.paraphraser_max_length_ratio
         return [sift(text, own, ratio) for text, own in zip(texts, trips, strict=True)]

@@ -35,6 +35,27 @@ def latex_text(text: str) -> str:
     return " ".join(text.split()).translate(_LATEX)
 
 
+def spreadsheet_text(cell: object) -> object:
+    """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
+    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if risky else cell
+
+
+def _csv(frame: pd.DataFrame) -> str:
+    safe = frame.rename(columns=spreadsheet_text)
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = safe[name].astype(object).map(spreadsheet_text)
+    return safe.to_csv(index=False, lineterminator="\n")
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+
+    def _repr_markdown_(self) -> str:
+        return markdown_text(self.text) + "\n"
+
+
 @dataclass(frozen=True)
 class Table:
     """A table as people read it, in captioned blocks of text, and as programs do, in `data`."""
@@ -76,17 +97,22 @@ def _rows(block: pd.DataFrame) -> list[list[str]]:
     return [[str(cell) for cell in row] for row in [block.columns, *block.to_numpy()]]
 
 
-def write(item: Figure | Table | pd.DataFrame, stem: Path) -> None:
+Output = Figure | Table | Sentence | pd.DataFrame
+
+
+def write(item: Output, stem: Path) -> None:
     """Write each of the item's formats. The same item always gives the same bytes."""
     if isinstance(item, Figure):
         for suffix, undated in ((".png", {"Software": None}), (".pdf", {"CreationDate": None})):
             with replacing(stem.with_suffix(suffix)) as scratch:
                 item.savefig(scratch, dpi=130, metadata=undated)
         return
-    frame = item.data if isinstance(item, Table) else item
-    texts = {".csv": frame.to_csv(index=False, lineterminator="\n")}
-    if isinstance(item, Table):
-        texts |= {".md": item.markdown(), ".tex": item.latex()}
+    if isinstance(item, Sentence):
+        texts = {".md": item._repr_markdown_()}
+    elif isinstance(item, Table):
+        texts = {".csv": _csv(item.data), ".md": item.markdown(), ".tex": item.latex()}
+    else:
+        texts = {".csv": _csv(item)}
     for suffix, text in texts.items():
         with replacing(stem.with_suffix(suffix)) as scratch:
             scratch.write_bytes(text.encode())

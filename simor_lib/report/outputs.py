@@ -1,22 +1,40 @@
 """Everything that a study's folder shows, drawn from the records in it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-import pandas as pd
-from matplotlib.figure import Figure
-
-from simor_lib.experiments import linking
+from simor_lib.experiments import cfq, linking
 from simor_lib.params import Experiment, Params
 from simor_lib.records import Record
-from simor_lib.report import linking_ablations, linking_tables, tables
+from simor_lib.report import linking_ablations, linking_tables, tables, yours
 from simor_lib.report.figure2 import figure2
 from simor_lib.report.figure3 import Reading, figure3, scores_table, thresholds_table
-from simor_lib.report.formats import Table, write
+from simor_lib.report.formats import Output, write
 from simor_lib.report.linking_cells import gather
 from simor_lib.report.results import curves_frame, results_frame
 from simor_lib.study import read_records, read_shapes
 
-Outputs = dict[str, Figure | Table | pd.DataFrame]  # by the name of their files
+Outputs = dict[str, Output]  # by the name of their files
+
+
+def _figure3(params: Params, records: Sequence[Record]) -> Outputs:
+    reading = Reading(params.cfq_match, params.cfq_smoothing, params.cfq_thresholds)
+    absent = [c for c in cfq.conditions(params) if all(r.condition != c for r in records)]
+    notes = [f"Not run: {', '.join(absent)}."] if absent else []
+    own = {"thresholds": thresholds_table(records, reading), "scores": scores_table(records)}
+    return {
+        "figure3": figure3(records, reading),
+        **{f"figure3_{name}": replace(t, notes=[*t.notes, *notes]) for name, t in own.items()},
+    }
+
+
+def _yours(params: Params, records: Sequence[Record]) -> Outputs:
+    comparison = yours.Comparison(records, params.seeds)
+    return {
+        "your_data_answer": yours.sentence(comparison),
+        "your_data_figure": yours.figure(comparison),
+        "your_data": yours.table(comparison),
+    }
 
 
 def _linking(params: Params, records: Sequence[Record]) -> Outputs:
@@ -40,18 +58,17 @@ def _linking(params: Params, records: Sequence[Record]) -> Outputs:
 def draw(params: Params, experiment: Experiment | None = None) -> Outputs:
     """Write an experiment's figures and tables, or all. What has no record yet is left out."""
     folder, records = params.figures_dir, read_records(params.figures_dir)
-    cfq, mt, linked = (
+    queries, mt, linked, own = (
         [r for r in records if r.experiment == name and experiment in (None, name)]
-        for name in ("cfq", "mt", "linking")
+        for name in ("cfq", "mt", "linking", "yours")
     )
     outputs: Outputs = {}
     if experiment in (None, "cfq") and (shapes := read_shapes(folder)):
         outputs["figure2"] = figure2(shapes)
-    if cfq:
-        reading = Reading(params.cfq_match, params.cfq_smoothing, params.cfq_thresholds)
-        outputs["figure3"] = figure3(cfq, reading)
-        outputs["figure3_thresholds"] = thresholds_table(cfq, reading)
-        outputs["figure3_scores"] = scores_table(cfq)
+    if queries:
+        outputs |= _figure3(params, queries)
+    if own:
+        outputs |= _yours(params, own)
     for number in tables.TABLES if mt else ():
         outputs[f"table{number}"] = tables.table(number, mt)
         outputs[f"table{number}_heatmap"] = tables.heat_map(number, mt)

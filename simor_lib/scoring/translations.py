@@ -176,5 +176,9 @@ def score_for_tables(predictions: list[str], split: Split) -> Scores:
     return _score_split(predictions, split, [f"{m}_{c}" for m in ("bleu", "ter") for c in modes])
 
 
+def score_bleu(predictions: list[str], split: Split) -> Scores:
+    return _score_split(predictions, split, ["bleu_best", "bleu_single"])
+
+
 def score_against_original(predictions: list[str], split: Split) -> Scores:
     return _score_split(predictions, split, ["bleu_single", "ter_single"])

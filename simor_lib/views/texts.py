@@ -9,6 +9,7 @@ STYLE = """<style>
 table.simor-texts th, table.simor-texts td { text-align: left !important; vertical-align: top }
 table.simor-texts td { overflow-wrap: anywhere; min-width: 16em }
 </style>"""
+CLASSES = "simor-texts tex2jax_ignore mathjax_ignore"  # text between two $ is no formula
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,4 +20,4 @@ class Texts:
         return self.frame.to_string()
 
     def _repr_html_(self) -> str:
-        return STYLE + self.frame.to_html(classes="simor-texts", border=0)
+        return STYLE + self.frame.to_html(classes=CLASSES, border=0)

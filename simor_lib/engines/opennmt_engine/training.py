@@ -3,8 +3,8 @@
 from argparse import Namespace
 from collections.abc import Iterable
 from copy import copy
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import yaml
 from onmt.constants import ModelTask
@@ -15,16 +15,18 @@ from onmt.trainer import build_trainer
 from onmt.utils import Optimizer, Statistics
 from onmt.utils.misc import set_random_seed
 
-from simor_lib.engines import TrainingLog, TrainingPairs, Validate
+from simor_lib.engines import Notes, TrainingLog, TrainingPairs, Validate
+from simor_lib.engines.checkpoints import Checkpoints
+from simor_lib.engines.described import describe_model
 from simor_lib.engines.devices import describe, training_precision, use_hardware
 from simor_lib.engines.examples import Pools, vocabulary_for
 from simor_lib.engines.opennmt_engine import config, files
 from simor_lib.engines.opennmt_engine.batches import Batch, training_batches
-from simor_lib.engines.opennmt_engine.translator import DESCRIPTION, OpenNMTTranslator
+from simor_lib.engines.opennmt_engine.translator import OpenNMTTranslator
 from simor_lib.errors import require_finite
 from simor_lib.progress import Progress
 from simor_lib.recipe import Hardware, Recipe
-from simor_lib.storage import replacing, write_stored
+from simor_lib.storage import replacing
 
 NEVER = 2**62  # a number of steps
 STEPS_AT_ONCE = 50  # between looks at the trainer; it empties the card's cache each time it starts
@@ -68,9 +70,11 @@ class Setup:
     def save(self, path: Path) -> None:
         with replacing(path) as scratch:
             step = self.optimiser.training_step - 1
-            ModelSaver(str(scratch), self.model, self.options, self.vocabs, self.optimiser).save(
-                step
-            )
+            saver = ModelSaver(str(scratch), self.model, self.options, self.vocabs, self.optimiser)
+            try:
+                saver.save(step)
+            except RuntimeError as error:  # how torch reports a write that failed
+                raise OSError(f"the disk may be full ({error})") from None
             Path(f"{scratch}_step_{step}.pt").replace(scratch)
 
 
@@ -86,8 +90,7 @@ def prepare(pools: Pools, folder: Path, hardware: Hardware) -> tuple[config.Conf
         recipe, pools.seed, len(vocabulary), bucket_size, device.type == "cuda", precision
     )
     config.write_configs(settings, config.translation_config(recipe), folder)
-    fields: dict[str, Any] = {"recipe": recipe.stated(), "vocabulary": vocabulary.stored()}
-    write_stored(folder / DESCRIPTION, "opennmt-model", fields)
+    describe_model(folder, "opennmt", recipe, vocabulary)
     return settings, written
 
 
@@ -99,37 +102,51 @@ def train(
     validate: Validate,
     folder: Path,
     hardware: Hardware,
+    notes: Notes | None = None,
 ) -> TrainingLog:
-    """Train for `recipe.steps`, and leave in `folder` the checkpoint that `validate` kept last."""
+    """Train for `recipe.steps`, and leave in `folder` the model that `validate` kept last."""
     device = use_hardware(hardware)
     vocabulary = vocabulary_for(folder.name, vocabulary_texts, recipe)
     settings, written = prepare(Pools(pairs, vocabulary, recipe, seed), folder, hardware)
     setup = Setup(settings, recipe, folder)
     model, options = setup.model, setup.options
     translator = OpenNMTTranslator(model, setup.vocabs, options, vocabulary, recipe)
-    batches = iter(training_batches(options, setup.vocabs, folder, device))
-    total, recent, done = Statistics(), Statistics(), 0
-    progress = Progress(folder.name, recipe.steps, "steps")
+    done, seen = 0, {"pairs_seen": 0, "target_tokens_seen": 0}
+    loss, words = 0.0, 0  # since the last validation
 
-    for step in range(1, recipe.steps + 1):
+    checkpoints = Checkpoints(folder, model, setup.optimiser._optimizer, notes)
+    if state := checkpoints.restore():
+        done, seen, loss, words = state["step"], state["seen"], state["loss"], state["words"]
+        setup.optimiser._training_step = setup.optimiser._decay_step = done + 1
+        if state["kept"]:
+            setup.save(folder / config.CHECKPOINT)
+    # Its stream has no place to store, so the batches that were used are made again and skipped.
+    stream = training_batches(options, setup.vocabs, folder, device)
+    batches = islice(stream, done * recipe.accumulate, None)
+    progress = Progress(folder.name, recipe.steps, "steps", done=done)
+
+    for step in range(done + 1, recipe.steps + 1):
         if step % STEPS_AT_ONCE and not recipe.validates_at(step):
             continue
-        statistics = setup.advance(batches, step)
-        total.update(statistics)
-        recent.update(statistics)
+        statistics, kept = setup.advance(batches, step), False
+        seen["pairs_seen"] += statistics.n_sents
+        seen["target_tokens_seen"] += statistics.n_words
+        loss, words = loss + statistics.loss, words + statistics.n_words
+        require_finite(loss, step)
         if recipe.validates_at(step):
-            require_finite(recent.xent(), step)
             model.eval()
-            if validate(step, recent.xent(), translator):
-                setup.save(folder / config.CHECKPOINT)
+            kept = validate(step, loss / words, translator)
             model.train()
-            recent = Statistics()
-        progress.advance(step - done)
-        done = step
+            loss, words = 0.0, 0
+        if recipe.validates_at(step) or checkpoints.due:
+            checkpoints.save(
+                {"step": step, "seen": seen, "loss": loss, "words": words, "kept": kept}
+            )
+        if kept:
+            setup.save(folder / config.CHECKPOINT)
+        progress.advance(step - progress.done)
 
-    counts = {
-        "pairs_seen": total.n_sents,
-        "target_tokens_seen": total.n_words,
+    counts = seen | {
         "pairs_too_long": written.too_long,
         "vocabulary_size": len(vocabulary),
         "model_parameters": sum(parameter.numel() for parameter in model.parameters()),

@@ -1,6 +1,5 @@
 """An OpenNMT-py model with our vocabulary: text in, text out, and its checkpoint."""
 
-import pickle
 from argparse import Namespace
 from collections.abc import Sequence
 from copy import copy
@@ -10,27 +9,27 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from onmt.model_builder import load_test_model
+from onmt.constants import ModelTask
+from onmt.inputters.inputter import dict_to_vocabs
+from onmt.model_builder import build_base_model
 from onmt.translate import GNMTGlobalScorer, Translator
 
+from simor_lib.engines.described import read_description
 from simor_lib.engines.devices import use_hardware
 from simor_lib.engines.opennmt_engine.batches import decoding_batches
 from simor_lib.engines.opennmt_engine.config import (
     CHECKPOINT,
+    training_config,
+    training_options,
     translation_config,
     translation_options,
 )
 from simor_lib.engines.opennmt_engine.files import Spelling
+from simor_lib.engines.opennmt_engine.weights import read_checkpoint
 from simor_lib.errors import InputError
 from simor_lib.progress import Progress
 from simor_lib.recipe import Hardware, Recipe
-from simor_lib.storage import read_stored
-from simor_lib.vocabulary import SPECIALS, UNKNOWN, Vocabulary, restore_vocabulary
-
-DESCRIPTION = "opennmt-model.json"
-
-if hasattr(torch.serialization, "add_safe_globals"):  # torch 2.6 refuses its checkpoints otherwise
-    torch.serialization.add_safe_globals([Namespace])
+from simor_lib.vocabulary import SPECIALS, UNKNOWN, Vocabulary
 
 
 @cache
@@ -73,11 +72,16 @@ class OpenNMTTranslator:
 
 
 def load(folder: Path, hardware: Hardware) -> OpenNMTTranslator:
-    stored = read_stored(folder / DESCRIPTION, "opennmt-model")
-    recipe, vocabulary = Recipe(**stored["recipe"]), restore_vocabulary(stored["vocabulary"])
+    """The model is built from our own description, so the checkpoint gives only data."""
+    recipe, vocabulary = read_description(folder, "opennmt")
     device, path = use_hardware(hardware), folder / CHECKPOINT
+    options = training_options(training_config(recipe, 0, len(vocabulary), 1, False, "fp32"))
+    options.data_task = ModelTask.SEQ2SEQ
     try:
-        vocabs, model, model_options = load_test_model(_options(recipe), model_path=str(path))
-    except (OSError, EOFError, RuntimeError, pickle.UnpicklingError) as error:
+        checkpoint = read_checkpoint(path)
+        vocabs = dict_to_vocabs(checkpoint["vocab"])
+        model = build_base_model(options, vocabs)
+        model.load_state_dict(checkpoint, device=torch.device("cpu"))
+    except Exception as error:  # a damaged pickle can raise any kind
         raise InputError(f"{path}: damaged ({error}). Delete its folder to retrain.") from None
-    return OpenNMTTranslator(model.to(device), vocabs, model_options, vocabulary, recipe)
+    return OpenNMTTranslator(model.to(device).eval(), vocabs, options, vocabulary, recipe)

@@ -48,25 +48,39 @@ def _as_it_is(cut: Any) -> Any:
     return cut
 
 
+class Place(NamedTuple):
+    """How far a stream has come."""
+
+    pool: int = 0  # counted over all passes
+    taken: int = 0  # of that pool's batches
+    too_long: int = 0  # pairs that the length filter took out of the first pass
+
+
 class Batches:
-    """`helpers` processes make pools ahead of time. The batches are the same without them."""
+    """`helpers` processes make pools ahead of time. The batches are the same without them.
+
+    The stream goes on from `place`, and keeps it up to date.
+    """
 
     def __init__(self, pools: Pools, helpers: int = 0) -> None:
-        self.pools, self.helpers = pools, helpers
-        self.too_long = 0  # pairs that the length filter took out of the first pass
+        self.pools, self.helpers, self.place = pools, helpers, Place()
 
     def __iter__(self) -> Iterator[Batch]:
+        (first, taken, too_long), starts = self.place, self.pools.starts
         cuts = DataLoader(
             Cutter(self.pools),
             batch_size=None,
-            sampler=((epoch, start) for epoch in count() for start in self.pools.starts),
+            sampler=((pool // len(starts), starts[pool % len(starts)]) for pool in count(first)),
             collate_fn=_as_it_is,
             num_workers=self.helpers,
             multiprocessing_context="spawn" if self.helpers else None,
             generator=torch.Generator(),  # else it would draw from the one that dropout uses
         )
-        for cut in cuts:
-            if cut.epoch == 0:
-                self.too_long += cut.too_long
-                self.pools.require_some(self.too_long)
-            yield from cut.batches
+        for pool, cut in enumerate(cuts, start=first):
+            if cut.epoch == 0 and not taken:
+                too_long += cut.too_long
+                self.pools.require_some(too_long)
+            for number, batch in enumerate(cut.batches[taken:], start=taken + 1):
+                self.place = Place(pool, number, too_long)
+                yield batch
+            taken = 0

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import safetensors.torch
 import torch
 
+from simor_lib.engines.described import describe_model, read_description
 from simor_lib.engines.devices import use_hardware
+from simor_lib.engines.tensors import read_tensors, write_tensors
 from simor_lib.engines.torch_engine.search import search
 from simor_lib.errors import InputError
 from simor_lib.models.kinds import Model, build_model
 from simor_lib.models.packing import padded
 from simor_lib.progress import Progress
 from simor_lib.recipe import Hardware, Recipe
-from simor_lib.storage import read_stored, replacing, write_stored
-from simor_lib.vocabulary import END, Vocabulary, restore_vocabulary
+from simor_lib.vocabulary import END, Vocabulary
 
 
 @dataclass(frozen=True)
@@ -44,19 +44,16 @@ class TorchTranslator:
         return outputs
 
     def save(self, folder: Path) -> None:
-        fields = {"recipe": self.recipe.stated(), "vocabulary": self.vocabulary.stored()}
-        write_stored(folder / "model.json", "model", fields)
-        with replacing(folder / "model.safetensors") as scratch:
-            scratch.write_bytes(safetensors.torch.save(self.model.state_dict()))
+        describe_model(folder, "torch", self.recipe, self.vocabulary)
+        write_tensors(folder / "model.safetensors", self.model.state_dict())
 
 
 def load(folder: Path, hardware: Hardware) -> TorchTranslator:
-    stored = read_stored(folder / "model.json", "model")
-    recipe, vocabulary = Recipe(**stored["recipe"]), restore_vocabulary(stored["vocabulary"])
+    recipe, vocabulary = read_description(folder, "torch")
     model = build_model(recipe, len(vocabulary))
-    weights = folder / "model.safetensors"
+    weights, advice = folder / "model.safetensors", "Delete its folder to retrain."
     try:
-        model.load_state_dict(safetensors.torch.load_file(weights))
-    except (OSError, RuntimeError, safetensors.SafetensorError) as error:
-        raise InputError(f"{weights}: damaged ({error}). Delete its folder to retrain.") from None
+        model.load_state_dict(read_tensors(weights, advice)[0])
+    except RuntimeError as error:
+        raise InputError(f"{weights}: damaged ({error}). {advice}") from None
     return TorchTranslator(model.to(use_hardware(hardware)).eval(), vocabulary, recipe)

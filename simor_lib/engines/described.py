@@ -1,0 +1,34 @@
+"""The file beside a model's weights that holds its recipe and vocabulary."""
+
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from simor_lib.engines import EngineName
+from simor_lib.errors import InputError
+from simor_lib.recipe import Recipe
+from simor_lib.storage import read_stored, write_stored
+from simor_lib.vocabulary import Vocabulary, restore_vocabulary
+
+FORMATS: dict[EngineName, str] = {"torch": "model", "opennmt": "opennmt-model"}
+
+
+def description_path(folder: Path, engine: EngineName) -> Path:
+    return folder / f"{FORMATS[engine]}.json"
+
+
+def describe_model(
+    folder: Path, engine: EngineName, recipe: Recipe, vocabulary: Vocabulary
+) -> None:
+    fields = {"recipe": recipe.stated(), "vocabulary": vocabulary.stored()}
+    write_stored(description_path(folder, engine), FORMATS[engine], fields)
+
+
+def read_description(folder: Path, engine: EngineName) -> tuple[Recipe, Vocabulary]:
+    path = description_path(folder, engine)
+    stored = read_stored(path, FORMATS[engine])
+    try:
+        recipe = TypeAdapter(Recipe).validate_python(stored["recipe"])
+        return recipe, restore_vocabulary(stored["vocabulary"])
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{path}: damaged ({error}). Delete its folder to retrain.") from None

@@ -1,0 +1,226 @@
+"""Each parameter's name and type. Their defaults are in params/demo.yaml."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from simor_lib.augment.queries import Rewriting
+from simor_lib.data.cfq import SplitName
+from simor_lib.data.corpus import CorpusName
+from simor_lib.engines import EngineName
+from simor_lib.param_types import (
+    Ablation,
+    Brackets,
+    Count,
+    Extra,
+    Factor,
+    Function,
+    Link,
+    LinkingData,
+    NoneOrSeveral,
+    Norm,
+    Pattern,
+    Percent,
+    Positive,
+    Rate,
+    Seed,
+    Separator,
+    Several,
+    Share,
+    SlurmName,
+    VocabularySize,
+    Workers,
+)
+from simor_lib.recipe import (
+    BatchUnit,
+    Device,
+    ModelKind,
+    Precision,
+    Schedule,
+    VocabularyKind,
+)
+from simor_lib.scoring.queries import MatchLevel
+
+Profile = Literal["demo", "tiny", "laptop", "paper"]
+Example = Literal["orders", "lists", "renamings", "paraphrases", "rows", "function"]
+
+
+class Fields(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+    profile: Profile
+    study_name: Annotated[str, Field(pattern=r"^(\w[\w.-]*)?$")]
+    data_dir: str
+    out_dir: str
+    mirror: Annotated[str, Field(pattern=r"^(https?://\S+)?$")]
+    seeds: Several[Seed]
+    data_seed: Seed
+    only: Several[str]
+    engine: EngineName
+    device: Device
+    precision: Precision
+    workers: Workers
+    threads: Positive
+    cluster: Literal["local", "slurm"]
+    slurm_partition: SlurmName
+    slurm_account: SlurmName
+    slurm_minutes: Positive
+    slurm_gpus: Count
+    slurm_memory: Count
+
+    cfq_splits: Several[SplitName]
+    cfq_augmentation: Rewriting
+    cfq_factors: Several[Factor]
+    cfq_train_size: Count
+    cfq_held_out_size: Positive
+    cfq_test_size: Count
+    cfq_curve_size: Positive
+    cfq_match: MatchLevel
+    cfq_thresholds: Several[Percent]
+    cfq_smoothing: Positive
+    cfq_beam: Positive
+    cfq_model: ModelKind
+    cfq_vocabulary: VocabularyKind
+    cfq_vocabulary_size: VocabularySize
+    cfq_max_length: Positive
+    cfq_layers: Positive
+    cfq_width: Positive
+    cfq_heads: Positive
+    cfq_feed_forward: Positive
+    cfq_dropout: Share
+    cfq_attention_dropout: Share
+    cfq_label_smoothing: Share
+    cfq_batch_size: Positive
+    cfq_batch_unit: BatchUnit
+    cfq_accumulate: Positive
+    cfq_steps: Positive
+    cfq_warmup_steps: Count
+    cfq_initial_learning_rate: Share
+    cfq_learning_rate: Rate
+    cfq_schedule: Schedule
+    cfq_max_gradient_norm: Norm
+    cfq_validate_every: Positive
+
+    mt_data: CorpusName
+    mt_percents: Several[Percent]
+    mt_train_size: Count
+    mt_test_size: Count
+    mt_paraphrases: Positive
+    mt_paraphrase_beam: Positive
+    mt_references: Positive
+    mt_validation_references: Positive
+    mt_reference_trips: Positive
+    mt_reference_beam: Positive
+    mt_beam: Positive
+    mt_model: ModelKind
+    mt_vocabulary: VocabularyKind
+    mt_vocabulary_size: VocabularySize
+    mt_max_length: Positive
+    mt_layers: Positive
+    mt_width: Positive
+    mt_heads: Positive
+    mt_feed_forward: Positive
+    mt_dropout: Share
+    mt_attention_dropout: Share
+    mt_label_smoothing: Share
+    mt_batch_size: Positive
+    mt_batch_unit: BatchUnit
+    mt_accumulate: Positive
+    mt_steps: Positive
+    mt_warmup_steps: Count
+    mt_initial_learning_rate: Share
+    mt_learning_rate: Rate
+    mt_schedule: Schedule
+    mt_max_gradient_norm: Norm
+    mt_validate_every: Positive
+
+    paraphraser: Literal["trained", "pretrained"]
+    paraphraser_steps: Positive
+    paraphraser_there: Annotated[str, Field(min_length=1)]
+    paraphraser_back: Annotated[str, Field(min_length=1)]
+    paraphraser_there_prompt: str
+    paraphraser_back_prompt: str
+    paraphraser_max_length_ratio: Annotated[float, Field(gt=1)]
+
+    linking_data: Several[LinkingData]
+    linking_models: Several[ModelKind]
+    linking_links: Several[Link]
+    linking_ablations: NoneOrSeveral[Ablation]
+    linking_further_models: Several[ModelKind]
+    linking_dictionary: str
+    linking_engine: Literal["", "torch", "opennmt"]
+    linking_link_percent: Annotated[float, Field(ge=0, le=100)]
+    linking_held_out_percent: Annotated[float, Field(gt=0, le=50)]
+    linking_test_size: Count
+    linking_curve_size: Positive
+    linking_beam: Positive
+    linking_scan_steps: Positive
+    linking_geo_steps: Positive
+    linking_adv_steps: Positive
+    linking_rnn_layers: Positive
+    linking_cnn_layers: Positive
+    linking_transformer_layers: Positive
+    linking_rnn_learning_rate: Rate
+    linking_cnn_learning_rate: Rate
+    linking_transformer_learning_rate: Rate
+    linking_vocabulary: VocabularyKind
+    linking_vocabulary_size: VocabularySize
+    linking_max_length: Positive
+    linking_width: Positive
+    linking_heads: Positive
+    linking_feed_forward: Positive
+    linking_dropout: Share
+    linking_attention_dropout: Share
+    linking_label_smoothing: Share
+    linking_batch_size: Positive
+    linking_batch_unit: BatchUnit
+    linking_accumulate: Positive
+    linking_warmup_steps: Count
+    linking_initial_learning_rate: Share
+    linking_schedule: Schedule
+    linking_max_gradient_norm: Norm
+    linking_validate_every: Positive
+
+    your_example: Literal["", Example]
+    your_pairs: str
+    your_targets: str
+    your_validation: str
+    your_validation_targets: str
+    your_test: str
+    your_test_targets: str
+    your_source_column: str
+    your_target_column: str
+    your_held_out_percent: Annotated[float, Field(gt=0, lt=50)]
+    your_held_out_size: Count
+    your_curve_size: Positive
+    your_extra: Extra
+    your_factor: Annotated[Factor, Field(ge=2)]
+    your_separator: Separator
+    your_brackets: Brackets
+    your_variables: Pattern
+    your_match: Function
+    your_metric: Literal["auto", "match", "bleu"]
+    your_beam: Positive
+    your_model: ModelKind
+    your_vocabulary: VocabularyKind
+    your_vocabulary_size: VocabularySize
+    your_max_length: Positive
+    your_layers: Positive
+    your_width: Positive
+    your_heads: Positive
+    your_feed_forward: Positive
+    your_dropout: Share
+    your_attention_dropout: Share
+    your_label_smoothing: Share
+    your_batch_size: Positive
+    your_batch_unit: BatchUnit
+    your_accumulate: Positive
+    your_steps: Positive
+    your_warmup_steps: Count
+    your_initial_learning_rate: Share
+    your_learning_rate: Rate
+    your_schedule: Schedule
+    your_max_gradient_norm: Norm
+    your_validate_every: Positive

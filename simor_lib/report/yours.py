@@ -1,0 +1,206 @@
+"""The answer on a user's data: a sentence, a figure and a table."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import mean
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from simor_lib.records import Record
+from simor_lib.report.formats import Sentence, Table
+from simor_lib.report.results import mean_and_spread
+from simor_lib.report.style import COLOURS, panels
+from simor_lib.scoring.answers import METRICS
+from simor_lib.scoring.intervals import Difference, Total, paired_difference, percent_right
+from simor_lib.scoring.translations import corpus_bleu
+
+ARMS = {"plain": "Without extra targets", "extra": "With extra targets"}
+SCORES = {
+    "valid": "Outputs that are valid (%)",
+    "exact": "Outputs with the first target's exact text (%)",
+    "bleu_best": "BLEU, best of all valid targets",
+    "bleu_single": "BLEU, first target only",
+}
+EXTRAS = {
+    "orders": "clause orders",
+    "renamings": "renamings",
+    "paraphrases": "paraphrases",
+    "rows": "rows that share a source",
+    "function": "your function",
+}
+
+
+def _total(metric: str) -> Total:
+    return percent_right if metric in METRICS["match"] else lambda s, _: corpus_bleu([s.tolist()])
+
+
+def verdict(difference: Difference) -> str:
+    if difference.low > 0:
+        return "better"
+    return "worse" if difference.high < 0 else "not distinguishable"
+
+
+def _interval(difference: Difference) -> str:
+    low, high = difference.low, difference.high
+    return "none with one seed" if math.isnan(low) else f"{low:+.1f} to {high:+.1f}"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    records: Sequence[Record]
+    asked: Sequence[int]  # seeds
+
+    @cached_property
+    def runs(self) -> dict[tuple[str, int], Record]:
+        return {(record.condition, record.seed): record for record in self.records}
+
+    @cached_property
+    def seeds(self) -> list[int]:
+        """Those that both arms have finished."""
+        return sorted({s for _, s in self.runs if all((arm, s) in self.runs for arm in ARMS)})
+
+    @property
+    def missing(self) -> list[str]:
+        seeds = sorted({*self.asked, *(seed for _, seed in self.runs)})
+        return [f"{a} seed{s}" for s in seeds for a in ARMS if (a, s) not in self.runs]
+
+    @property
+    def first(self) -> Record:
+        return self.records[0]
+
+    @property
+    def metrics(self) -> tuple[str, str]:
+        return METRICS[self.first.parameters["metric"]]
+
+    def values(self, arm: str, metric: str) -> list[float]:
+        return [self.runs[arm, seed].score("test", metric).value for seed in self.seeds]
+
+    @cached_property
+    def differences(self) -> dict[str, Difference]:
+        found = {}
+        for metric in self.metrics if self.seeds else ():
+            plain, extra = (
+                [self.runs[arm, seed].score("test", metric).rows() for seed in self.seeds]
+                for arm in ARMS
+            )
+            found[metric] = paired_difference(list(zip(plain, extra, strict=True)), _total(metric))
+        return found
+
+    @property
+    def subject(self) -> str:
+        return (
+            f"{self.first.data}, with extra targets from {EXTRAS[self.first.parameters['extra']]}"
+        )
+
+
+def sentence(comparison: Comparison) -> Sentence:
+    missing = f" Not run: {', '.join(comparison.missing)}." if comparison.missing else ""
+    if not comparison.seeds:
+        return Sentence(f"There is no answer yet on {comparison.first.data}.{missing}")
+    metric, first = comparison.metrics[0], comparison.first
+    difference, seeds = comparison.differences[metric], len(comparison.seeds)
+    plain, extra = (mean(comparison.values(arm, metric)) for arm in ARMS)
+    scores = (
+        f"{extra:.1f}% of test outputs are valid with them and {plain:.1f}% without"
+        if metric == "valid"
+        else f"test BLEU is {extra:.1f} with them and {plain:.1f} without"
+    )
+    word = verdict(difference)
+    judged = f"{word} from" if word.startswith("not") else f"{word} than"
+    floor = max(plain, extra) < 1
+    return Sentence(
+        f"On {first.data}, training with extra targets is {judged} training without: {scores}, a "
+        f"difference of {difference.mean:+.1f} points (95% interval: {_interval(difference)}; "
+        f"{seeds} seed{'s' * (seeds > 1)}, {first.parameters['steps']:,} steps each).{missing}"
+        + " Neither arm has learnt the task: raise your_steps, or the model's size."
+        * floor
+    )
+
+
+def _notes(comparison: Comparison) -> list[str]:
+    first, facts = comparison.first, comparison.first.facts
+    items = first.score("test", "valid").items
+    too_long = {
+        arm: max(r.counts["pairs_too_long"] for r in own)
+        for arm in ARMS
+        if (own := [r for r in comparison.records if r.condition == arm])
+    }
+    notes = [
+        f"Mean ± standard deviation over {len(comparison.seeds)} seeds, on {items:,} test sources. "
+        "Each run keeps its best model on validation. The interval covers both seeds and test "
+        "sources. The first row decides; the second punishes extra targets by construction.",
+        f"{facts['plain_pairs']:,.0f} training pairs, each with {facts['mean_forms']:.1f} distinct "
+        f"targets on average and at most {first.parameters['factor']:,}; "
+        f"{facts['with_one_form']:,.0f} have only their own.",
+        f"Dropped pairs: {facts['dropped_empty']:,.0f} with an empty side; "
+        f"{facts['dropped_shared']:,.0f} whose source is in a validation or test file; and, over "
+        f"{first.parameters['max_length']} tokens (your_max_length), "
+        + " and ".join(f"{count:,} in the {arm} arm" for arm, count in too_long.items())
+        + ".",
+    ]
+    if first.parameters["extra"] == "paraphrases":
+        notes.append(
+            "The extra references come from the paraphraser that was used in training, so the "
+            "first row also rewards imitating it."
+        )
+    return notes + [f"Not run: {', '.join(comparison.missing)}."] * bool(comparison.missing)
+
+
+def table(comparison: Comparison) -> Table:
+    rows, data = [], []
+    for metric in comparison.metrics:
+        values = {arm: comparison.values(arm, metric) for arm in ARMS}
+        row = [SCORES[metric], *map(mean_and_spread, values.values())]
+        cells = {"data": comparison.first.data, "metric": metric, "seeds": len(comparison.seeds)}
+        if found := comparison.differences.get(metric):
+            row += [f"{found.mean:+.1f}", _interval(found), verdict(found)]
+            cells |= {arm: mean(own) for arm, own in values.items()}
+            cells |= {"difference": found.mean, "low": found.low, "high": found.high}
+        else:
+            row += ["not run"] * 3
+        rows.append(row)
+        data.append(cells | {"verdict": row[-1]})
+    columns = ["Score", *ARMS.values(), "Difference", "95% interval", "Verdict"]
+    blocks = {comparison.subject: pd.DataFrame(rows, columns=columns)}
+    title = "Training with and without extra targets, for equal steps"
+    return Table(title, blocks, _notes(comparison), pd.DataFrame(data).round(4))
+
+
+def _curves(ax: Axes, comparison: Comparison) -> None:
+    wanted = ("validation", comparison.metrics[0])
+    for colour, (arm, label) in zip(COLOURS, ARMS.items(), strict=False):
+        runs = (record for record in comparison.records if record.condition == arm)
+        curves = pd.DataFrame([{p[0]: p[3] for p in r.curve if p[1:3] == wanted} for r in runs])
+        if curves.empty:
+            ax.plot([], color=colour, label=f"{label}: not run")
+            continue
+        ax.plot(curves.mean(), color=colour, label=label, marker=".")
+        steps = list(curves.columns)
+        ax.fill_between(steps, curves.min(), curves.max(), color=colour, alpha=0.2, linewidth=0)
+    ax.set(xlabel="Training steps", ylabel=SCORES[wanted[1]], xlim=(0, None), ylim=(0, None))
+    ax.set_title("Validation: the seeds' mean and range", fontsize="medium")
+    ax.legend(frameon=False)
+
+
+def _differences(ax: Axes, comparison: Comparison) -> None:
+    for place, (metric, found) in enumerate(comparison.differences.items()):
+        plain, extra = (pd.Series(comparison.values(arm, metric)) for arm in ARMS)
+        ax.plot([place + 0.1] * len(plain), extra - plain, ".", color="0.6")
+        ax.plot([place, place], [found.low, found.high], color="black")
+        ax.plot(place, found.mean, "o", color="black")
+    ax.axhline(0, color="0.6", linestyle=":", linewidth=0.8)
+    ax.set_xticks([0, 1], ["All valid targets", "First target only"])
+    ax.set(ylabel="With less without (points)", xlim=(-0.5, 1.5))
+    ax.set_title("Test: the 95% interval, and each seed", fontsize="medium")
+
+
+def figure(comparison: Comparison) -> Figure:
+    missing = f"\nNot run: {', '.join(comparison.missing)}" if comparison.missing else ""
+    drawn, ((left, right),) = panels(comparison.subject + missing, 1, 2, (4.8, 3.6))
+    _curves(left, comparison)
+    _differences(right, comparison)
+    return drawn

@@ -1,0 +1,74 @@
+"""Views of a user's data: what was read, its extra targets, and the runs' folders."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from simor_lib.experiments.yours import load_material
+from simor_lib.grid import plan
+from simor_lib.params import EXAMPLES, Params, load_params
+from simor_lib.trained import load_run
+from simor_lib.views.texts import Texts
+
+SHOWN_TARGETS = 4
+
+
+def counts(params: Params) -> pd.DataFrame:
+    material = load_material(params)
+    divided = material.divided
+    rows = {
+        "training rows": len(divided.train),
+        **{f"{name} sources": len(answers) for name, answers in divided.held_back.items()},
+        "rows dropped, for an empty side": divided.empty,
+        "rows dropped, as their source is in a validation or test file": divided.shared,
+    }
+    return pd.Series(rows).to_frame("count")
+
+
+def _rows(params: Params) -> Iterator[tuple[str, str, list[str]]]:
+    """The training pairs that have extra targets, each with a few of them."""
+    material = load_material(params)
+    pairs = material.pairs("extra", params.seeds[0])
+    for place, pair in enumerate(material.train):
+        copies = range(min(pairs.factor, SHOWN_TARGETS))
+        targets = dict.fromkeys(pairs[place * pairs.factor + copy].target for copy in copies)
+        if others := list(targets)[1:]:
+            yield *pair, others
+
+
+def extra_targets(params: Params, sources: int = 3) -> Texts:
+    rows = [
+        (source, "extra" if place else "own", text)
+        for source, target, others in islice(_rows(params), sources)
+        for place, text in enumerate([target, *others])
+    ]
+    return Texts(pd.DataFrame(rows, columns=["source", "", "target"]).set_index(["source", ""]))
+
+
+def examples() -> Texts:
+    """A pair from each example, but for the one whose paraphraser has to be trained first."""
+    names = [name for name in EXAMPLES if name != "paraphrases"]
+    firsts = (next(_rows(load_params({"your_example": name}, Params))) for name in names)
+    rows = [(source, target, others[0]) for source, target, others in firsts]
+    return Texts(pd.DataFrame(rows, names, ["source", "target", "an extra target"]))
+
+
+def _folders(params: Params) -> dict[str, Path]:
+    """Of the runs whose models are on this machine."""
+    return {run.name: run.training.folder for run in plan(params) if run.training.is_done}
+
+
+def run_folders(params: Params) -> pd.DataFrame:
+    own = {name: path.relative_to(params.out_path) for name, path in _folders(params).items()}
+    return pd.Series(own, dtype=object).to_frame("folder, under out_dir")
+
+
+def predictions(params: Params, count: int = 4) -> Texts:
+    """What each arm's first model makes of some validation sources."""
+    split = load_material(params).splits["validation"]
+    columns = {"source": split.sources[:count], "target": [r[0] for r in split.references[:count]]}
+    for name, folder in list(_folders(params).items())[:2]:
+        columns[name] = load_run(folder).predict(columns["source"], params.your_beam)
+    return Texts(pd.DataFrame(columns))

@@ -1,0 +1,189 @@
+"""A user's files, their extra targets and their scores, short of a study."""
+
+import json
+import shutil
+import sys
+from itertools import permutations
+
+import pytest
+from helpers import ROOT, tiny
+from hypothesis import given
+from hypothesis import strategies as st
+
+from simor_lib import InputError, grid, read_pairs, read_parallel
+from simor_lib.augment.forms import ExtraPairs, Renamed, Reordered
+from simor_lib.clauses import Syntax
+from simor_lib.cli import main
+from simor_lib.data.pairs import Pair, Pairs
+from simor_lib.data.yours import divide, tidy
+from simor_lib.experiments.yours import load_material
+from simor_lib.params import EXAMPLES
+
+
+def all_forms(equivalence, target, source="s"):
+    size, nth = equivalence.forms(Pair(source, target))
+    return [nth(rank) for rank in range(size)]
+
+
+def write(path, rows):
+    path.write_text("".join(f"{source}\t{target}\n" for source, target in rows), "utf-8")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("separator", "brackets", "target", "others"),
+    [
+        (
+            ".",
+            "{}",
+            "ASK { a ns:b.c d . e f 1.5 . } LIMIT 1",
+            ["ASK { e f 1.5 . a ns:b.c d . } LIMIT 1"],
+        ),
+        (",", "()", "and(f(x,y),g([1,2]))", ["and(g([1,2]),f(x,y))"]),
+        (",", "[]", '["a, ]", b]', ['[b, "a, ]"]']),
+        ("AND", "", "BAND ( a AND b ) AND c", ["c AND BAND ( a AND b )"]),
+        (" ", "<>", "<a <b c>>", ["<<b c> a>"]),
+        (";", ("BEGIN", "END"), "BEGIN a; BEGINS END", ["BEGIN BEGINS; a END"]),
+        (",", "[]", "[a, a]", []),
+        (",", "[]", "[]", []),
+        (",", "[]", "[a, b", []),
+    ],
+)
+def test_only_the_outermost_clauses_move(separator, brackets, target, others):
+    assert all_forms(Reordered(Syntax(separator, tuple(brackets))), target) == [target, *others]
+
+
+@given(
+    st.lists(st.sampled_from(["a", "b c", "f(a, b)", '"x, ]"', "[p, q]"]), min_size=1, max_size=4)
+)
+def test_the_forms_are_the_orders_and_share_one_key(items):
+    lists, target = Reordered(Syntax(",", ("[", "]"))), f"[{', '.join(items)}]"
+    forms = all_forms(lists, target)
+    assert sorted(forms) == sorted({f"[{', '.join(order)}]" for order in permutations(items)})
+    assert {lists.key(Pair("s", form)) for form in forms} == {lists.key(Pair("s", target))}
+    assert lists.key(Pair("s", target)) != lists.key(Pair("s", f"[{', '.join(items * 2)}]"))
+
+
+@given(st.text(' ,.a"\\[](){}', max_size=14).map(tidy), st.sampled_from([(), ("[", "]")]))
+def test_any_text_parses_and_loses_no_word(text, brackets):
+    assert str(Syntax(",", brackets).parse(text)).count("a") == text.count("a")
+
+
+def test_renaming_is_one_to_one_and_spares_the_sources_variables():
+    renamed = Renamed(r"\$\d", ("$1", "$2", "$3"))
+    assert all_forms(renamed, "f($1, $2, $1)", "about $2") == ["f($1, $2, $1)", "f($3, $2, $3)"]
+    keys = [renamed.key(Pair("s", target)) for target in ("f($1, $2)", "f($3, $1)", "f($1, $1)")]
+    assert keys[0] == keys[1] != keys[2]
+
+
+def test_every_source_weighs_the_same_and_a_seed_redraws_its_targets():
+    pairs, words = [Pair("few", "a b"), Pair("many", "a b c d e f")], Reordered(Syntax(" ", ()))
+    first, second = ([ExtraPairs(pairs, words, 4, s)[i].target for i in range(8)] for s in (1, 2))
+    assert first[:5] == ["a b", "b a", "a b", "b a", "a b c d e f"]
+    assert len(set(first[4:])) == 4
+    assert first[5:] != second[5:]
+
+
+@given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 3)), max_size=60), st.booleans())
+def test_no_source_is_in_two_parts_and_no_pair_is_lost(numbers, own_test):
+    pairs = [Pair(f"s{s}", f"t{t}") for s, t in dict.fromkeys([*numbers, *enumerate(range(9))])]
+    files = {"test": Pairs([Pair("s0", "mine")])} if own_test else {}
+    parts = divide(Pairs(pairs), files, 20, 0, seed=1)
+    sources = [{pair.source for pair in parts.train}, *map(set, parts.held_back.values())]
+    assert len(set().union(*sources)) == sum(map(len, sources))
+    held_back = sum(len(own) for part in parts.held_back.values() for own in part.values())
+    assert len(parts.train) + held_back + parts.shared == len(pairs) + own_test
+
+
+def test_the_users_own_files_are_used_and_what_is_dropped_is_counted(tmp_path):
+    train = [("a", "1"), ("a", "2"), ("b  c", "3"), ("d", ""), ("e", "4")]
+    files = {
+        "your_pairs": write(tmp_path / "train.tsv", train),
+        "your_validation": write(tmp_path / "dev.tsv", [("v", "1")]),
+        "your_test": write(tmp_path / "test.tsv", [("b c", "5"), ("b c", "6")]),
+    }
+    plain, extra, *_ = runs = grid.plan(tiny(tmp_path, **files))
+    assert [run.training.seed for run in runs] == [1, 1, 2, 2, 3, 3]
+    assert (plain.facts["dropped_empty"], plain.facts["dropped_shared"]) == (1, 1)
+    assert list(plain.training.pairs) == [("a", "1"), ("e", "4")]
+    assert list(extra.training.pairs) == [("a", "1"), ("a", "2"), ("e", "4"), ("e", "4")]
+    assert plain.scorer(["6"], plain.tests["test"]).values == {"valid": 100, "exact": 0}
+    write(files["your_pairs"], [*train, ("f", "7")])
+    assert grid.plan(tiny(tmp_path, **files))[0].id != plain.id
+
+
+@pytest.mark.parametrize("example", [name for name in EXAMPLES if name != "paraphrases"])
+def test_an_examples_extra_targets_are_valid_and_another_sources_are_not(example):
+    material = load_material(tiny(your_example=example))
+    pairs, is_valid = material.pairs("extra", 1), material.scorer.is_valid
+    listed = getattr(material.equivalence, "others", {})
+    rows = [
+        (own, pairs[place * pairs.factor + 1].target, [own.target, *listed.get(own, ())])
+        for place, own in enumerate(material.train[:40])
+    ]
+    assert sum(extra != own.target for own, extra, _ in rows) > 15
+    assert all(is_valid(own.source, extra, targets) for own, extra, targets in rows)
+    assert not any(is_valid(own.source, f"{extra} x", targets) for own, extra, targets in rows)
+
+
+def test_a_users_functions_are_found_in_the_working_directory(tmp_path, monkeypatch):
+    code = "def more(s, t): return {t.upper()}\ndef same(s, out, t): return out == t[::-1]\n"
+    (tmp_path / "my_rules.py").write_text(code + "def bad(s, t): yield 1 / 0\n")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", [*sys.path])
+    write(tmp_path / "a.tsv", [(f"s{i}", "ab") for i in range(30)])
+    own = {"your_pairs": "a.tsv", "your_match": "my_rules.py:same"}
+    material = load_material(tiny(your_extra="my_rules:more", **own))
+    assert material.scorer(["AB", "ba", "b"], material.splits["test"]).items["valid"] == [
+        [1],
+        [1],
+        [0],
+    ]
+    for name, message in {
+        "my_rules:bad": r"my_rules:bad\('s\d+', 'ab'\) failed. ZeroDivisionError",
+        "my_rules:none": "cannot import my_rules:none",
+        "orders": "no target has another form: check your_separator",
+    }.items():
+        with pytest.raises(InputError, match=message):
+            grid.plan(tiny(your_extra=name, **own))
+
+
+def test_pairs_are_exported_and_another_systems_outputs_scored(tmp_path, capsys):
+    study = ["tiny", "-p", "your_example", "lists", "-p", "your_factor", "3"]
+    assert main(["export", study[0], str(tmp_path), *study[1:]]) == 0
+    plain = read_pairs(tmp_path / "train-plain.jsonl")
+    extra = read_parallel(tmp_path / "train-extra.src", tmp_path / "train-extra.tgt")
+    assert (len(plain), extra[::3]) == (540, plain)
+    golds = [json.loads(line)["target"] for line in (tmp_path / "test.jsonl").open()]
+    outputs = [f"[{', '.join(gold[1:-1].split(', ')[::-1])}]" for gold in golds]
+    score = ["score", study[0], str(tmp_path / "out.txt"), *study[1:]]
+    (tmp_path / "out.txt").write_text("\n".join([*outputs[:15], *[""] * 15, ""]))
+    assert main(score) == 0
+    assert capsys.readouterr().out.split()[-4:] == ["valid", "50.0", "exact", "0.0"]
+    (tmp_path / "out.txt").write_text("\n".join(outputs[1:]))
+    assert main(score) == main(["export", study[0], str(tmp_path), *study[1:]]) == 1
+    said = capsys.readouterr().err
+    assert "29 lines for 30 test sources" in said
+    assert "exists already" in said
+
+
+def test_init_copies_files_whose_edits_count_and_overwrites_none(tmp_path, monkeypatch):
+    assert main(["init", str(tmp_path)]) == 0
+    for folder in ("notebooks", "params", "examples"):
+        names = ({p.name for p in (top / folder).glob("*.*")} for top in (ROOT, tmp_path))
+        assert next(names) - {".ipynb_checkpoints"} == next(names)
+    (tmp_path / "params" / "tiny.yaml").write_text("cfq_steps: 7\n")
+    assert main(["init", str(tmp_path)]) == 0
+    assert tiny().cfq_steps == 120
+    monkeypatch.chdir(tmp_path / "notebooks")
+    assert tiny().cfq_steps == 7
+
+
+def test_paraphrases_serve_as_extra_targets_and_as_references(tiny_study, tmp_path):
+    for folder in (tiny_study.out / "runs").glob("paraphraser-*"):
+        shutil.copytree(folder, tmp_path / "runs" / folder.name)
+    params = tiny(tmp_path, your_example="paraphrases", your_factor=3, workers=1, your_steps=5)
+    run = grid.plan(params)[1]
+    assert run.facts["mean_forms"] > 1
+    assert max(map(len, run.tests["test"].references)) > 1
+    assert run.finish(params.hardware).score("test", "bleu_best").items == 30
