@@ -89,6 +89,7 @@ def execute(name: str, params: Params) -> Path:
     copy.parent.mkdir(parents=True, exist_ok=True)
     values = params.model_dump(mode="json") | {"out_dir": str(params.out_path)}
     logging.getLogger("papermill").setLevel(logging.ERROR)  # a notebook lists only its main ones
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # it prints pages on an interrupt
     config = Config({"KernelManager": {"transport_encryption": "auto"}})
     # Two studies may share the folder, so each writes its own copy until it has ended.
     source, own = editable("notebooks", f"{name}.ipynb"), scratch_path(copy)

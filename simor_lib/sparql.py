@@ -7,8 +7,8 @@ from simor_lib.errors import InputError
 
 # CFQ's largest query has 24 clauses and 6 variables.
 MOST_CLAUSES, MOST_VARIABLES = 256, 64
-# A literal that is never closed runs to the end, so that no quote is searched from twice.
-QUOTED = r'"(?:[^"\\]|\\.?)*+(?:"|$)'
+# An escaped quote opens nothing, so a literal that is never closed is searched only once.
+QUOTED = r'(?<!\\)"(?:[^"\\]|\\.)*+"'
 VARIABLE = re.compile(r"(?<![^\s(,=!<>])\?\w+")
 _QUERY = re.compile(r"([^{}]*[^{}\s])\s*\{([^{}]*)\}")
 # A quoted literal is one token, so that its spaces and dots separate nothing.

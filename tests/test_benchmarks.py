@@ -59,6 +59,11 @@ def test_the_engines_and_the_control_are_set_side_by_side(tmp_path):
         assert one.curve != other.curve
 
 
+def test_the_readers_memory_is_set_beside_that_of_pandas():
+    rows = [line.split("|") for line in run("reading", "--pairs", "50").splitlines()[2:]]
+    assert [float(row[3]) > 0 for row in rows] == [True] * 4
+
+
 @needs_opennmt
 def test_dropped_pairs_are_counted():
     rows = [line.split("|")[1:-1] for line in run("dropped_pairs", "--quick").splitlines()[2:]]

@@ -1,6 +1,7 @@
 """Runs on a real one-node Slurm: `.ci/slurm make test` starts one."""
 
 import os
+import re
 import signal
 import subprocess
 
@@ -26,7 +27,7 @@ def says(*command):
 
 
 def test_an_array_outlives_its_study_and_a_requeued_job_resumes(tmp_path):
-    piece = {"only": "cfq/*/x1,cfq/*/x10", "cfq_steps": 600}
+    piece = {"only": "cfq/*/x1,cfq/*/x10", "cfq_steps": 900}
     params, log = tiny(tmp_path, **piece), tmp_path / "log"
     first, second = grid.plan(params)
     study = start_grid(log, out_dir=str(tmp_path), **piece, **ON_SLURM)
@@ -40,7 +41,7 @@ def test_an_array_outlives_its_study_and_a_requeued_job_resumes(tmp_path):
     study.wait()
     again = start_grid(log, out_dir=str(tmp_path), **piece, **ON_SLURM)
     assert again.wait() == 0, log.read_text()
-    assert "Slurm: 0 jobs sent" in log.read_text()
+    assert sum(map(int, re.findall(r"(\d+) jobs sent", log.read_text()))) == 2
     assert "resuming from step" in (params.runs_dir / "slurm" / f"{job}_0_log.out").read_text()
     alone = grid.plan(tiny(tmp_path / "alone", **piece))[0].finish(params.hardware)
     records = read_records(params.figures_dir)
