@@ -136,3 +136,14 @@ def test_the_real_corpora_stay_aligned(real_data):
     assert wmt.dropped == 1
     multi30k = read_parallel(*(real_data / "multi30k" / f"train.{side}" for side in ("de", "en")))
     assert len(multi30k) == 29_000
+
+
+def test_a_header_shows_that_a_tsv_file_has_semicolons(tmp_path):
+    (tmp_path / "a.tsv").write_text('source;target\n"a;b";c\n')
+    assert read_pairs(tmp_path / "a.tsv") == [("a;b", "c")]
+
+
+def test_half_of_an_escape_pair_is_refused(tmp_path):
+    (tmp_path / "a.jsonl").write_text(r'{"source": "a", "target": "\ud83d"}')
+    with pytest.raises(InputError, match="line 1: the value of 'target' holds half"):
+        read_pairs(tmp_path / "a.jsonl")

@@ -117,6 +117,8 @@ def _rows(path: StrPath, skip: int, delimiter: str, quoted: bool, spaced: bool) 
 def _table_pairs(path: StrPath, names: Names, delimiters: str) -> Iterator[Pair]:
     head = list(islice(read_lines(path), HEAD_LINES))
     header = _find_header(head, names, delimiters)
+    if not any("\t" in line for line in head) and (header := _find_header(head, names, ",;")):
+        delimiters = ",;"  # a CSV file, whatever its name says
     if header is None and names != DEFAULT_NAMES:
         raise InputError(f"{path}, line 1: no header names both {names[0]!r} and {names[1]!r}")
     skip, delimiter = header or (0, _only_delimiter(path, head, delimiters))
@@ -142,7 +144,8 @@ def _table_pairs(path: StrPath, names: Names, delimiters: str) -> Iterator[Pair]
     elif half := set(names) & set(keys):
         raise InputError(
             f"{path}, line {first[0]}: looks like a header, but names only {half.pop()!r}. "
-            "Name both columns with source= and target=."
+            "Name both columns with source= and target=, or with your_source_column and "
+            "your_target_column."
         )
     else:
         columns, rows = [0, 1], chain([first], rows)
