@@ -88,7 +88,7 @@ def test_a_signal_leaves_no_process(tmp_path, sent):
         _, said = study.communicate(timeout=120)
     finally:
         study.kill()
-    assert (study.returncode, "Traceback" in said) == (130, False), said
+    assert (study.returncode, "simor: stopped." in said) == (130, True), said
     require_gone(children)
     assert set(states(tmp_path, "example_lists").values()) == {"stopped", "waiting"}
 
