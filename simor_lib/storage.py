@@ -23,6 +23,7 @@ FORMAT_VERSIONS = {
     "query-shapes": 1,
     "status": 1,
 }
+SCRATCH = ".????????.*"  # matches the names that `scratch_path` gives
 
 
 def digest(items: Iterable[Any]) -> str:

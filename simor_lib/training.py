@@ -26,7 +26,7 @@ from simor_lib.engines.installed import OPENNMT
 from simor_lib.errors import InputError, if_memory_runs_out
 from simor_lib.recipe import Hardware, Recipe
 from simor_lib.scoring import Scorer
-from simor_lib.storage import digest, parse_stored, read_stored, slug, write_stored
+from simor_lib.storage import SCRATCH, digest, parse_stored, read_stored, slug, write_stored
 
 LIBRARIES = ("simor", "torch", "numpy", "sentencepiece", "sacrebleu")
 
@@ -93,7 +93,7 @@ class Training:
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / "lock"):
             if not self.is_done:
-                for scratch in self.folder.glob(".*"):  # of a process that was killed
+                for scratch in self.folder.glob(SCRATCH):  # of a process that was killed
                     scratch.unlink()
                 write_stored(self.result_path, "training", self._train(hardware))
             (self.folder / CHECKPOINT).unlink(missing_ok=True)

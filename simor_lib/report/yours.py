@@ -194,7 +194,7 @@ def _differences(ax: Axes, comparison: Comparison) -> None:
         ax.plot(place, found.mean, "o", color="black")
     ax.axhline(0, color="0.6", linestyle=":", linewidth=0.8)
     ax.set_xticks([0, 1], ["All valid targets", "First target only"])
-    ax.set(ylabel="With less without (points)", xlim=(-0.5, 1.5))
+    ax.set(ylabel="With minus without (points)", xlim=(-0.5, 1.5))
     ax.set_title("Test: the 95% interval, and each seed", fontsize="medium")
 
 

@@ -68,7 +68,8 @@ def run_folders(params: Params) -> pd.DataFrame:
 def predictions(params: Params, count: int = 4) -> Texts:
     """What each arm's first model makes of some validation sources."""
     split = load_material(params).splits["validation"]
-    columns = {"source": split.sources[:count], "target": [r[0] for r in split.references[:count]]}
+    sources, texts = split.sources[:count], {"target": [own[0] for own in split.references[:count]]}
     for name, folder in list(_folders(params).items())[:2]:
-        columns[name] = load_run(folder).predict(columns["source"], params.your_beam)
-    return Texts(pd.DataFrame(columns))
+        texts[name] = load_run(folder).predict(sources, params.your_beam)
+    rows = [(one, name, own[i]) for i, one in enumerate(sources) for name, own in texts.items()]
+    return Texts(pd.DataFrame(rows, columns=["source", "", "text"]).set_index(["source", ""]))
