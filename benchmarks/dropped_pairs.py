@@ -11,8 +11,7 @@ import torch
 
 from benchmarks.workloads import Bench, data, texts
 from simor_lib.augment.queries import RewrittenPairs
-from simor_lib.data.pairs import sample
-from simor_lib.engines import TrainingPairs
+from simor_lib.data.pairs import TrainingPairs, sample
 from simor_lib.engines.examples import Pools, vocabulary_for
 from simor_lib.engines.opennmt_engine.batches import EveryPair, StockBatches, training_batches
 from simor_lib.engines.opennmt_engine.training import Setup, prepare

@@ -72,7 +72,7 @@ def make_twin(ours: Transformer, theirs: Any) -> None:
     theirs.generator.weight.copy_(ours.output_weight[renumbering(len(ours.output_weight))])
     for side in (theirs.encoder, theirs.decoder):
         table = side.embeddings.make_embedding.pe.pe
-        table.copy_(ours.positions(0, len(table))[:, None])
+        table.copy_(ours.positions(len(table))[:, None])
     for module in theirs.modules():
         if isinstance(module, nn.LayerNorm):
             module.eps = ours.decoder_norm.eps

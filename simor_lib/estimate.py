@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from simor_lib.data.pairs import Pair
-from simor_lib.engines import EngineName, TrainingPairs, check_engine, get_engine
+from simor_lib.data.pairs import Pair, TrainingPairs
+from simor_lib.engines import EngineName, check_engine, get_engine
 from simor_lib.errors import InputError, RunError, if_memory_runs_out
 from simor_lib.params import Params
 from simor_lib.progress import log

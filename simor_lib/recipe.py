@@ -7,6 +7,7 @@ ModelKind = Literal["rnn", "cnn", "transformer"]
 VocabularyKind = Literal["word", "sentencepiece"]
 BatchUnit = Literal["examples", "tokens"]
 Schedule = Literal["constant", "inverse_sqrt", "linear"]
+Positions = Literal["absolute", "relative"]
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 
@@ -15,7 +16,7 @@ ADAM_BETAS = (0.9, 0.98)  # in every recipe and every engine
 
 @dataclass(frozen=True)
 class Recipe:
-    """Each field is a parameter of every experiment, behind its prefix: `cfq_steps`, `mt_steps`."""
+    """The fields are parameters of every experiment, behind its prefix: `cfq_steps`, `mt_steps`."""
 
     vocabulary: VocabularyKind
     vocabulary_size: int
@@ -38,6 +39,11 @@ class Recipe:
     validate_every: int
     model: ModelKind = "transformer"
     max_gradient_norm: float = 1.0
+    # Only the `beyond` run has parameters for these, and only our Transformer reads them.
+    positions: Positions = "absolute"
+    shared_layers: bool = False
+    embedding_scale: float = 1.0
+    any_order: bool = False
 
     def stated(self) -> dict[str, Any]:
         """For ids and stored files. Fields at their defaults are left out: a new one keeps both."""
@@ -57,7 +63,7 @@ class Recipe:
 
     def decoding_batch(self, beam: int, on_card: bool) -> int:
         """Sentences that are decoded together. On a CPU, a larger model takes fewer."""
-        rows = 1024 if on_card else min(max(2**18 // (self.layers * self.width), 256), 1024)
+        rows = 4096 if on_card else min(max(2**18 // (self.layers * self.width), 256), 1024)
         return max(rows // beam, 1)
 
     def validates_at(self, step: int) -> bool:

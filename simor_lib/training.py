@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 from platform import python_version
 from typing import Any
@@ -12,13 +13,12 @@ from typing import Any
 from filelock import FileLock
 from safetensors import SafetensorError, safe_open
 
-from simor_lib.data.pairs import Pair, Split
+from simor_lib.data.pairs import Pair, Split, TrainingPairs
 from simor_lib.engines import (
     CHECKPOINT,
     REVISIONS,
     EngineName,
     Notes,
-    TrainingPairs,
     Translator,
     get_engine,
 )
@@ -110,10 +110,11 @@ class Training:
         def validate(step: int, loss: float, translator: Translator) -> bool:
             nonlocal counted_to
             values = {("train", "loss"): loss}
+            sources = [text for split in self.monitors.values() for text in split.sources]
+            with if_memory_runs_out(f"lower {self.prefix}_max_length"):
+                outputs = iter(translator.translate(sources, beam=1))
             for name, split in self.monitors.items():
-                with if_memory_runs_out(f"lower {self.prefix}_max_length"):
-                    outputs = translator.translate(split.sources, beam=1)
-                scores = self.scorer(outputs, split)
+                scores = self.scorer(list(islice(outputs, len(split.sources))), split)
                 values |= {(name, metric): value for metric, value in scores.values.items()}
             notes["curve"] += [(step, *key, round(value, 4)) for key, value in values.items()]
             value = values[self.keep_best] if self.keep_best else step

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,6 +13,13 @@ from simor_lib.storage import digest
 class Pair(NamedTuple):
     source: str
     target: str
+
+
+class TrainingPairs(Protocol):
+    """Pairs by number: a list, or something that makes each pair on demand."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int, /) -> Pair: ...
 
 
 class Pairs(list[Pair]):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, cast
 
-from simor_lib.data.pairs import Pair
+from simor_lib.data.pairs import TrainingPairs
 from simor_lib.engines.installed import require_opennmt
 from simor_lib.recipe import Hardware, Recipe
 
@@ -16,13 +16,6 @@ EngineName = Literal["torch", "opennmt"]
 REVISIONS: dict[EngineName, int] = {"torch": 1, "opennmt": 1}
 CHECKPOINT = "checkpoint.safetensors"  # in the folder of a training, until it is done
 NO_CONVS2S = "OpenNMT-py's ConvS2S has no padding mask, and its checkpoints do not load"
-
-
-class TrainingPairs(Protocol):
-    """Pairs by number: a list, or something that makes each pair on demand."""
-
-    def __len__(self) -> int: ...
-    def __getitem__(self, index: int, /) -> Pair: ...
 
 
 class Translator(Protocol):

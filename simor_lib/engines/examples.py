@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simor_lib.engines import TrainingPairs
+from simor_lib.data.pairs import TrainingPairs
 from simor_lib.errors import InputError
 from simor_lib.progress import log
 from simor_lib.recipe import Recipe

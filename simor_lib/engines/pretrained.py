@@ -32,7 +32,8 @@ class PretrainedTranslator:
                 f"Could not load the translator {name!r}. Download it yourself from "
                 f"huggingface.co, and give its folder in place of its name. The cause: {error}"
             ) from None
-        self.model = model.to(self.device).eval()
+        self.model = model.to(self.device, torch.bfloat16 if hardware.precision == "bf16" else None)
+        self.model.eval()
 
     def translate(self, texts: Sequence[str], beam: int, seed: int | None = None) -> list[str]:
         if seed is not None:

@@ -1,18 +1,36 @@
 """Multi-head attention. Shapes: B sentences, H heads, T queries, S keys, D the width of a head."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from simor_lib.models.dropout import Dropout
-from simor_lib.models.packing import Heads
+from simor_lib.models.packing import Layout
 from simor_lib.recipe import Recipe
 
 # Keys and values, [B, H, S, D], and a mask to add to the scores, [B, H, 1 or T, S].
 # Without a mask, each query sees the keys up to its own place.
 Memory = tuple[Tensor, Tensor, Tensor | None]
+Turn = Callable[[Tensor], Tensor]  # marks [N, W] queries or keys with their places
+
+
+def unturned(x: Tensor) -> Tensor:
+    return x
+
+
+def turned(places: Tensor, depth: int) -> Turn:
+    """Rotary positions: a head's pairs of numbers turn, so that a score depends on the distance."""
+    rates = 1e4 ** (-torch.arange(0, depth, 2, device=places.device) / depth)
+    angles = places[:, None, None] * rates  # [N or 1, 1, D / 2]
+    phases = torch.complex(angles.cos(), angles.sin())
+
+    def turn(x: Tensor) -> Tensor:
+        pairs = torch.view_as_complex(x.float().view(len(x), -1, depth // 2, 2))
+        return torch.view_as_real(pairs * phases).view(x.shape).to(x.dtype)
+
+    return turn
 
 
 def attend(queries: Tensor, memory: Memory, dropout: Dropout) -> Tensor:
@@ -45,14 +63,15 @@ class Attention(nn.Module):
         self.dropout = Dropout(recipe.attention_dropout)
 
     def memories(
-        self, x: Tensor, heads: Heads, masks: Sequence[Tensor | None] = ()
+        self, x: Tensor, heads: Layout, masks: Sequence[Tensor | None] = (), turn: Turn = unturned
     ) -> list[Memory]:
         """[N, W] tokens -> what queries can look at, for each block."""
-        keys, values = (
-            heads.split(functional.linear(x, w)) for w in self.key_value.weight.chunk(2)
-        )
+        flat_keys, flat_values = (functional.linear(x, w) for w in self.key_value.weight.chunk(2))
+        keys, values = heads.split(turn(flat_keys)), heads.split(flat_values)
         return list(zip(keys, values, masks or [None] * len(keys), strict=True))
 
-    def forward(self, x: Tensor, heads: Heads, memories: list[Memory]) -> Tensor:
-        blocks = zip(heads.split(self.query(x)), memories, strict=True)
+    def forward(
+        self, x: Tensor, heads: Layout, memories: list[Memory], turn: Turn = unturned
+    ) -> Tensor:
+        blocks = zip(heads.split(turn(self.query(x))), memories, strict=True)
         return self.out(heads.join([attend(q, memory, self.dropout) for q, memory in blocks]))

@@ -6,16 +6,25 @@ Shapes: N tokens without padding, W the width. While searching, B sentences have
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import cast
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 
-from simor_lib.models.attention import Attention, Memory
+from simor_lib.models.attention import Attention, Memory, Turn, turned, unturned
 from simor_lib.models.cache import Cache
 from simor_lib.models.dropout import Dropout
-from simor_lib.models.packing import Heads, Packed
+from simor_lib.models.packing import Heads, Layout, Packed, Rectangle
 from simor_lib.recipe import Recipe
+from simor_lib.vocabulary import PAD
+
+
+class Side(NamedTuple):
+    """A source or a target, embedded."""
+
+    x: Tensor  # [N, W]
+    turn: Turn
+    heads: Layout
 
 
 class FeedForward(nn.Module):
@@ -35,10 +44,10 @@ class EncoderLayer(nn.Module):
         self.norm, self.attention = nn.LayerNorm(recipe.width), Attention(recipe)
         self.feed_forward, self.dropout = FeedForward(recipe), Dropout(recipe.dropout)
 
-    def forward(self, x: Tensor, heads: Heads, masks: list[Tensor]) -> Tensor:
+    def forward(self, x: Tensor, heads: Layout, masks: list[Tensor], turn: Turn) -> Tensor:
         normed = self.norm(x)
-        own = self.attention.memories(normed, heads, masks)
-        x = x + self.dropout(self.attention(normed, heads, own))
+        own = self.attention.memories(normed, heads, masks, turn)
+        x = x + self.dropout(self.attention(normed, heads, own, turn))
         return x + self.dropout(self.feed_forward(x))
 
 
@@ -52,13 +61,14 @@ class DecoderLayer(nn.Module):
     def forward(
         self,
         x: Tensor,
-        heads: Heads,
+        heads: Layout,
         source: list[Memory],
+        turn: Turn,
         with_past: Callable[[list[Memory]], list[Memory]] = list,
     ) -> Tensor:
         normed = self.own_norm(x)
-        own = with_past(self.own.memories(normed, heads))
-        x = x + self.dropout(self.own(normed, heads, own))
+        own = with_past(self.own.memories(normed, heads, turn=turn))
+        x = x + self.dropout(self.own(normed, heads, own, turn))
         x = x + self.dropout(self.cross(self.cross_norm(x), heads, source))
         return x + self.dropout(self.feed_forward(x))
 
@@ -67,11 +77,14 @@ class Transformer(nn.Module):
     def __init__(self, recipe: Recipe, vocabulary_size: int) -> None:
         super().__init__()
         self.width, self.heads = recipe.width, recipe.heads
+        self.relative, self.scale = recipe.positions == "relative", recipe.embedding_scale
+        self.marks: list[int] = []  # the tokens around clauses, if the loss accepts any order
         self.embedding = nn.Embedding(vocabulary_size, recipe.width)
         nn.init.normal_(self.embedding.weight, std=recipe.width**-0.5)
         self.dropout = Dropout(recipe.dropout)
-        self.encoder = nn.ModuleList(EncoderLayer(recipe) for _ in range(recipe.layers))
-        self.decoder = nn.ModuleList(DecoderLayer(recipe) for _ in range(recipe.layers))
+        distinct, uses = (1, recipe.layers) if recipe.shared_layers else (recipe.layers, 1)
+        self.encoder = nn.ModuleList([EncoderLayer(recipe) for _ in range(distinct)] * uses)
+        self.decoder = nn.ModuleList([DecoderLayer(recipe) for _ in range(distinct)] * uses)
         self.encoder_norm = nn.LayerNorm(recipe.width)
         self.decoder_norm = nn.LayerNorm(recipe.width)
 
@@ -80,34 +93,56 @@ class Transformer(nn.Module):
         """[vocabulary, W]: the decoder's output times its transpose gives the logits."""
         return self.embedding.weight
 
-    def positions(self, start: int, stop: int) -> Tensor:
+    def positions(self, count: int) -> Tensor:
         device = self.output_weight.device
         rates = 1e4 ** (-torch.arange(0, self.width, 2, device=device) / self.width)
-        angles = torch.arange(start, stop, device=device)[:, None] * rates
+        angles = torch.arange(count, device=device)[:, None] * rates
         return torch.cat([angles.sin(), angles.cos()], dim=1)[:, : self.width]
 
-    def embed(self, tokens: Tensor, positions: Tensor) -> Tensor:
-        return self.dropout(positions.add(self.embedding(tokens), alpha=math.sqrt(self.width)))
+    def embed(self, tokens: Tensor, places: Tensor, longest: int) -> tuple[Tensor, Turn]:
+        """[N] tokens and their places, [N] or [1] -> their vectors, and self-attention's turn."""
+        x, scale = self.embedding(tokens), math.sqrt(self.width)
+        if self.relative:
+            return self.dropout(x * (scale * self.scale)), turned(places, self.width // self.heads)
+        x = self.positions(longest).index_select(0, places).add(x, alpha=scale)
+        return self.dropout(x if self.scale == 1 else x * self.scale), unturned
 
-    def embed_packed(self, packed: Packed) -> Tensor:
-        table = self.positions(0, max(length for _, length in packed.shapes))
-        return self.embed(packed.tokens, table.index_select(0, packed.places))
+    def _packed(self, packed: Packed) -> Side:
+        longest = max(length for _, length in packed.shapes)
+        return Side(*self.embed(packed.tokens, packed.places, longest), Heads(packed, self.heads))
 
-    def encode(self, source: Packed) -> list[list[Memory]]:
-        """What each layer of the decoder sees of the source."""
-        heads = Heads(source, self.heads)
-        x, masks = self.embed_packed(source), heads.padding_masks()
+    def _padded(self, tokens: Tensor) -> Side:
+        rows, length = tokens.shape
+        places = torch.arange(length, device=tokens.device).repeat(rows)
+        layout = Rectangle(rows, self.heads, self.width // self.heads)
+        return Side(*self.embed(tokens.flatten(), places, length), layout)
+
+    def _encode(self, source: Side, masks: list[Tensor]) -> list[list[Memory]]:
+        x, turn, heads = source
         for layer in self.encoder:
-            x = layer(x, heads, masks)
+            x = layer(x, heads, masks, turn)
         x = self.encoder_norm(x)
         return [cast(DecoderLayer, layer).cross.memories(x, heads, masks) for layer in self.decoder]
 
+    def _decode(self, target: Side, source: list[list[Memory]]) -> Tensor:
+        x, turn, heads = target
+        for layer, seen in zip(self.decoder, source, strict=True):
+            x = layer(x, heads, seen, turn)
+        return self.decoder_norm(x)
+
+    def encode(self, source: Packed) -> list[list[Memory]]:
+        """What each layer of the decoder sees of the source."""
+        side = self._packed(source)
+        return self._encode(side, cast(Heads, side.heads).padding_masks())
+
     def forward(self, source: Packed, target: Packed) -> Tensor:
         """The decoder's output at each token of whole targets, [N, W]."""
-        x, heads = self.embed_packed(target), Heads(target, self.heads)
-        for layer, seen in zip(self.decoder, self.encode(source), strict=True):
-            x = layer(x, heads, seen)
-        return self.decoder_norm(x)
+        return self._decode(self._packed(target), self.encode(source))
+
+    def forward_padded(self, source: Tensor, target: Tensor) -> Tensor:
+        """The same at every cell of a [B, T] target. No size depends on what the cells hold."""
+        mask = (source != PAD).float().log_()[:, None, None].expand(-1, self.heads, -1, -1)
+        return self._decode(self._padded(target), self._encode(self._padded(source), [mask]))
 
     def start(self, source: Packed, beam: int) -> Cache:
         """Begin to decode a source of one block, step by step."""
@@ -115,8 +150,10 @@ class Transformer(nn.Module):
 
     def step(self, tokens: Tensor, cache: Cache) -> Tensor:
         """Each row's next token, [B, K] -> the decoder's output there, [B * K, W]."""
-        x = self.embed(tokens.flatten(), self.positions(cache.length, cache.length + 1))
+        x, turn = self.embed(
+            tokens.flatten(), tokens.new_full((1,), cache.length), cache.length + 1
+        )
         cache.advance(tokens.shape[1])
         for i, layer in enumerate(self.decoder):
-            x = layer(x, cache, [cache.source[i]], partial(cache.with_past, i))
+            x = layer(x, cache, [cache.source[i]], turn, partial(cache.with_past, i))
         return self.decoder_norm(x)

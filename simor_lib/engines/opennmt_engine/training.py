@@ -15,7 +15,8 @@ from onmt.trainer import build_trainer
 from onmt.utils import Optimizer, Statistics
 from onmt.utils.misc import set_random_seed
 
-from simor_lib.engines import Notes, TrainingLog, TrainingPairs, Validate
+from simor_lib.data.pairs import TrainingPairs
+from simor_lib.engines import Notes, TrainingLog, Validate
 from simor_lib.engines.checkpoints import Checkpoints
 from simor_lib.engines.described import describe_model
 from simor_lib.engines.devices import describe, training_precision, use_hardware
