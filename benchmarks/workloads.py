@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from simor_lib.augment.queries import RewrittenPairs
-from simor_lib.data.pairs import Pair
-from simor_lib.engines import TrainingPairs
-from simor_lib.experiments import cfq, mt
+from simor_lib.data.pairs import Pair, TrainingPairs
+from simor_lib.experiments import cfq_data, mt
 from simor_lib.params import Experiment, Params, Profile, load_params
 from simor_lib.recipe import Device, Hardware, Recipe
 from simor_lib.scoring.translations import score_for_validation
@@ -16,6 +15,8 @@ from simor_lib.storage import digest
 from simor_lib.training import Training
 
 DECODING_MODEL_STEPS = 1000  # enough for outputs of the right length
+# Small batches, in which the engines' own work shows most.
+LAPTOP_CFQ = {"cfq_batch_size": 16, "cfq_warmup_steps": 300, "cfq_learning_rate": 0.0015}
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ class Bench:
 
     def params(self, profile: Profile = "laptop", **changes: Any) -> Params:
         given = {name: getattr(self, name) for name in ("data_dir", "out_dir", "device", "threads")}
-        return load_params(given | {"profile": "tiny" if self.quick else profile} | changes, Params)
+        given["profile"] = "tiny" if self.quick else profile
+        small = LAPTOP_CFQ if given["profile"] == "laptop" else {}
+        return load_params(given | small | changes, Params)
 
     def recipe(self, profile: Profile, experiment: Experiment, **changes: Any) -> Recipe:
         return replace(self.params(profile).recipe(experiment), **changes)
@@ -46,7 +49,7 @@ def data(bench: Bench, experiment: Experiment) -> tuple[list[Pair], list[Pair]]:
     """The `laptop` profile's training and test pairs: CFQ MCD1, or Multi30k."""
     params = bench.params()
     if experiment == "cfq":
-        parts = cfq.divide(params, params.cfq_splits[0])
+        parts = cfq_data.divide(params, params.cfq_splits[0])
         return parts.train, parts.tests["test"]
     material = mt.Material(params)
     return material.pairs, material.held_back["test"]

@@ -24,7 +24,10 @@ slurm_memory: 0
 cfq_splits: [generated]
 cfq_augmentation: order
 cfq_factors: [1, 10, 100]
+cfq_controls: []
+cfq_map_sizes: []
 cfq_train_size: 0
+cfq_seen_size: 0
 cfq_held_out_size: 400
 cfq_test_size: 0
 cfq_curve_size: 200
@@ -54,8 +57,21 @@ cfq_schedule: linear
 cfq_max_gradient_norm: 1.0
 cfq_validate_every: 100
 
+beyond_steps: 0
+beyond_layers: 2
+beyond_width: 128
+beyond_heads: 8
+beyond_positions: absolute
+beyond_shared_layers: false
+beyond_embedding_scale: 1.0
+beyond_any_order: false
+beyond_grouped: false
+beyond_fresh: []
+beyond_votes: 0
+
 mt_data: generated
 mt_percents: [20, 40, 60, 80, 100]
+mt_controls: []
 mt_train_size: 0
 mt_test_size: 0
 mt_paraphrases: 4
@@ -94,12 +110,18 @@ paraphraser_back: facebook/wmt19-ru-en
 paraphraser_there_prompt: ""
 paraphraser_back_prompt: ""
 paraphraser_max_length_ratio: 1.5
+other_paraphraser: ""
+other_paraphraser_there_prompt: "Translate English to German:"
+other_paraphraser_back_prompt: "Translate German to English:"
+other_paraphraser_trips: 4
 
 linking_data: [scan]
 linking_models: [rnn]
 linking_links: [none, inductive, deductive]
 linking_ablations: []
 linking_further_models: [rnn]
+linking_order_factors: []
+linking_pilot_seeds: []
 linking_dictionary: ""
 linking_engine: ""
 linking_link_percent: 2

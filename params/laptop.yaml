@@ -1,7 +1,11 @@
 # Real data and small models, for two CPU cores. Its records are in figures/laptop/.
 profile: laptop
+seeds: [1, 2, 3]
 
 cfq_splits: [mcd1]
+cfq_controls: [arbitrary, fresh, variables, entities]
+cfq_map_sizes: [1000, 10000, 0]
+cfq_seen_size: 2000
 cfq_held_out_size: 2000
 cfq_curve_size: 500
 cfq_thresholds: [10, 15, 20, 42, 80]
@@ -9,14 +13,15 @@ cfq_max_length: 160
 cfq_width: 128
 cfq_feed_forward: 256
 cfq_heads: 8
-cfq_batch_size: 16
+cfq_batch_size: 64
 cfq_accumulate: 4
-cfq_steps: 6000
-cfq_warmup_steps: 300
-cfq_learning_rate: 0.0015
-cfq_validate_every: 200
+cfq_steps: 5000
+cfq_warmup_steps: 200
+cfq_learning_rate: 0.003
+cfq_validate_every: 125
 
 mt_data: multi30k
+mt_controls: [duplicates, descriptions]
 mt_vocabulary: sentencepiece
 mt_vocabulary_size: 4000
 mt_max_length: 100
@@ -30,6 +35,7 @@ mt_learning_rate: 0.003
 mt_validate_every: 250
 
 paraphraser_steps: 15000
+other_paraphraser: google/flan-t5-base
 
 linking_engine: torch
 linking_data: [scan, geo, adv, geography, advising, translation]
@@ -38,6 +44,8 @@ linking_further_models: [cnn]
 linking_ablations:
   [samples2, samples8, primitives1, primitives2, primitives3,
    contexts0, contexts1, contexts10, unprompted]
+linking_order_factors: [1, 10]
+linking_pilot_seeds: [1]
 linking_link_percent: 6
 linking_scan_steps: 8000
 linking_geo_steps: 3000

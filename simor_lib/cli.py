@@ -84,7 +84,13 @@ def _study(options: argparse.Namespace, params: Params) -> None:
     if options.command == "run":
         select(params)
         name = "09_your_data" if params.your_pairs else "00_study"
-        print(f"The executed study is {execute(name, params)}")
+        executed = execute(name, params)
+        print(f"The executed study is {executed}")
+        if not params.your_pairs:
+            from simor_lib.page import write_page  # noqa: PLC0415  # nbconvert takes seconds
+
+            write_page(executed, params.figures_dir / "study.html")
+            print(f"As one page, it is {params.figures_dir / 'study.html'}")
     if options.command == "merge":
         print(f"Records added: {merge(options.folders, params.figures_dir)}")
     if options.command != "run" or params.your_pairs:

@@ -14,6 +14,8 @@ from simor_lib.experiments.yours import ARMS, Material, load_material
 from simor_lib.params import Params
 from simor_lib.storage import replacing
 
+SUFFIXES = (".src", ".tgt", ".jsonl")
+
 
 def _material(params: Params) -> Material:
     if not params.your_pairs:
@@ -23,9 +25,7 @@ def _material(params: Params) -> Material:
 
 def _write(stem: Path, rows: Iterable[tuple[Pair, dict[str, list[str]]]]) -> None:
     with ExitStack() as stack:
-        paths = [
-            stack.enter_context(replacing(stem.with_suffix(s))) for s in (".src", ".tgt", ".jsonl")
-        ]
+        paths = [stack.enter_context(replacing(stem.with_suffix(s))) for s in SUFFIXES]
         files = [
             stack.enter_context(path.open("w", encoding="utf-8", newline="\n")) for path in paths
         ]
@@ -41,7 +41,7 @@ def export(params: Params, folder: Path) -> None:
     stems = {arm: folder / f"train-{arm}" for arm in ARMS}
     stems |= {name: folder / name for name in material.splits}
     for stem in stems.values():
-        for path in map(stem.with_suffix, (".src", ".tgt", ".jsonl")):
+        for path in map(stem.with_suffix, SUFFIXES):
             if path.exists():
                 raise InputError(f"{path} exists already: export to another folder")
     for arm in ARMS:

@@ -22,12 +22,14 @@ from simor_lib.param_types import (
     Pattern,
     Percent,
     Positive,
+    QueryControl,
     Rate,
     Seed,
     Separator,
     Several,
     Share,
     SlurmName,
+    TranslationControl,
     VocabularySize,
     Workers,
 )
@@ -35,6 +37,7 @@ from simor_lib.recipe import (
     BatchUnit,
     Device,
     ModelKind,
+    Positions,
     Precision,
     Schedule,
     VocabularyKind,
@@ -73,7 +76,10 @@ class Fields(BaseModel):
     cfq_splits: Several[SplitName]
     cfq_augmentation: Rewriting
     cfq_factors: Several[Factor]
+    cfq_controls: NoneOrSeveral[QueryControl]
+    cfq_map_sizes: NoneOrSeveral[Count]
     cfq_train_size: Count
+    cfq_seen_size: Count
     cfq_held_out_size: Positive
     cfq_test_size: Count
     cfq_curve_size: Positive
@@ -103,8 +109,21 @@ class Fields(BaseModel):
     cfq_max_gradient_norm: Norm
     cfq_validate_every: Positive
 
+    beyond_steps: Count
+    beyond_layers: Positive
+    beyond_width: Positive
+    beyond_heads: Positive
+    beyond_positions: Positions
+    beyond_shared_layers: bool
+    beyond_embedding_scale: Norm
+    beyond_any_order: bool
+    beyond_grouped: bool
+    beyond_fresh: NoneOrSeveral[Literal["entities", "orders"]]
+    beyond_votes: Count
+
     mt_data: CorpusName
     mt_percents: Several[Percent]
+    mt_controls: NoneOrSeveral[TranslationControl]
     mt_train_size: Count
     mt_test_size: Count
     mt_paraphrases: Positive
@@ -143,12 +162,18 @@ class Fields(BaseModel):
     paraphraser_there_prompt: str
     paraphraser_back_prompt: str
     paraphraser_max_length_ratio: Annotated[float, Field(gt=1)]
+    other_paraphraser: str
+    other_paraphraser_there_prompt: str
+    other_paraphraser_back_prompt: str
+    other_paraphraser_trips: Positive
 
     linking_data: Several[LinkingData]
     linking_models: Several[ModelKind]
     linking_links: Several[Link]
     linking_ablations: NoneOrSeveral[Ablation]
     linking_further_models: Several[ModelKind]
+    linking_order_factors: NoneOrSeveral[Factor]
+    linking_pilot_seeds: NoneOrSeveral[Seed]
     linking_dictionary: str
     linking_engine: Literal["", "torch", "opennmt"]
     linking_link_percent: Annotated[float, Field(ge=0, le=100)]

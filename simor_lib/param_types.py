@@ -110,6 +110,8 @@ Separator = Annotated[str, AfterValidator(_separator)]
 Brackets = Annotated[str, BeforeValidator(_brackets)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 
+QueryControl = Literal["arbitrary", "fresh", "variables", "entities"]
+TranslationControl = Literal["duplicates", "descriptions"]
 LinkingData = Literal["scan", "geo", "adv", "geography", "advising", "translation"]
 Link = Literal["none", "inductive", "deductive", "deductive_variants"]
 Ablation = Annotated[str, AfterValidator(_ablation)]

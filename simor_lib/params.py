@@ -15,15 +15,9 @@ from simor_lib.data.download import DataFolder
 from simor_lib.engines import NO_CONVS2S, EngineName
 from simor_lib.errors import InputError
 from simor_lib.param_fields import Example, Fields, Profile
-from simor_lib.param_types import (
-    Seed,
-)
+from simor_lib.param_types import Seed
 from simor_lib.project import editable, home, shipped
-from simor_lib.recipe import (
-    Hardware,
-    ModelKind,
-    Recipe,
-)
+from simor_lib.recipe import Hardware, ModelKind, Recipe
 from simor_lib.tasks import Task
 from simor_lib.workers import cards, cores
 
@@ -41,6 +35,11 @@ class Params(Fields):
         self._check_model("mt", "mt_model", self.mt_model, self.engine)
         if self.your_pairs:
             self._check_model("your", "your_model", self.your_model, self.engine)
+        self._check_model("beyond", "beyond_steps", "transformer", "torch")
+        if self.beyond_positions == "relative" and self.beyond_width // self.beyond_heads % 2:
+            raise ValueError(
+                "beyond_positions 'relative' needs an even beyond_width / beyond_heads"
+            )
         if self.paraphraser == "trained":
             self._check_model("mt", "paraphraser", "transformer", "torch")
         if "translation" in self.linking_data:
@@ -110,8 +109,16 @@ class Params(Fields):
 
     def recipe(self, prefix: str, **given: Any) -> Recipe:
         """From the parameters with this prefix, but for the fields that are given."""
-        names = (field.name for field in fields(Recipe) if field.name not in given)
-        return Recipe(**{name: getattr(self, f"{prefix}_{name}") for name in names}, **given)
+        return Recipe(**self._recipe_fields(prefix) | given)
+
+    def _recipe_fields(self, prefix: str) -> dict[str, Any]:
+        names = {field.name: f"{prefix}_{field.name}" for field in fields(Recipe)}
+        return {own: getattr(self, name) for own, name in names.items() if hasattr(self, name)}
+
+    @property
+    def beyond_recipe(self) -> Recipe:
+        """The CFQ runs' recipe, but for what the beyond_ parameters say."""
+        return self.recipe("cfq", model="transformer", **self._recipe_fields("beyond"))
 
     def linking_recipe(self, data: str, model: ModelKind) -> Recipe:
         """Steps go by the data, `scan`, `geo` or `adv`; layers and the rate go by the model."""
@@ -186,10 +193,11 @@ Kind = TypeVar("Kind", bound=Params)
 
 def load_params(given: Mapping[str, Any], kind: type[Kind]) -> Kind:
     """The defaults, then the profile's values, then those `given` that are not None."""
-    values = read_parameter_file(shipped("params") / "demo.yaml")
     profile = given.get("profile") if given.get("profile") in PROFILES else "demo"
-    for name in dict.fromkeys(["demo", profile]):
-        values |= read_parameter_file(editable("params", f"{name}.yaml"))
+    own = (editable("params", f"{name}.yaml") for name in ("demo", profile))
+    values: dict[str, Any] = {}
+    for path in dict.fromkeys([shipped("params") / "demo.yaml", *own]):
+        values |= read_parameter_file(path)
     for name, value in given.items():
         if value is not None or name not in kind.model_fields:
             values[name] = str(value) if isinstance(value, Path) else value

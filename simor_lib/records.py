@@ -73,6 +73,9 @@ class Record:
     def score(self, split: str, metric: str) -> Score:
         return next(s for s in self.scores if (s.split, s.metric) == (split, metric))
 
+    def has(self, split: str, metric: str) -> bool:
+        return any((s.split, s.metric) == (split, metric) for s in self.scores)
+
     def differences(self, other: "Record") -> list[str]:
         """Why the two cannot stand in one study; nothing, if they can."""
         if (self.experiment, self.group) != (other.experiment, other.group):

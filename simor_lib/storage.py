@@ -34,6 +34,11 @@ def digest(items: Iterable[Any]) -> str:
     return state.hexdigest()[:16]
 
 
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def slug(name: str) -> str:
     """A name as one part of a path."""
     return re.sub(r"[^\w.]+", "-", name)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import get_args
 
 from simor_lib.data.lines import StrPath
+from simor_lib.data.yours import tidy
 from simor_lib.engines import Translator, get_engine
 from simor_lib.engines.described import FORMATS, description_path
 from simor_lib.errors import InputError
@@ -24,7 +25,7 @@ class TrainedRun:
             raise InputError("sources must be a list of strings")
         if not isinstance(beam, int) or beam < 1:
             raise InputError(f"beam must be a whole number, 1 or more, not {beam!r}")
-        return self._translator.translate([" ".join(text.split()) for text in texts], beam)
+        return self._translator.translate(list(map(tidy, texts)), beam)
 
 
 def load_run(folder: StrPath, *, device: Device = "cpu", threads: int = 1) -> TrainedRun:

@@ -16,7 +16,7 @@ from simor_lib.data import cfq, multi30k, wmt
 from simor_lib.data.download import DataFolder
 from simor_lib.data.generated_queries import generate_queries
 from simor_lib.data.generated_sentences import generate_corpus
-from simor_lib.experiments.cfq import count_shapes, divide
+from simor_lib.experiments.cfq_data import count_shapes, divide
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def test_multi30k_is_fetched_once(mirror, folder):
     for part in ("train", "val", "test_2016_flickr"):
         for side in ("de", "en", "fr"):
             text = f"{part} {side}\n" + ("\n" if side == "de" else "more\n")
-            mirror.serve(f"{multi30k.URL}/{part}.{side}.gz", gzip.compress(text.encode()))
+            mirror.serve(f"{multi30k.URL}/task1/raw/{part}.{side}.gz", gzip.compress(text.encode()))
     corpus = multi30k.load_multi30k(folder)
     assert (corpus.train, corpus.train.dropped) == ([("train de", "train en")], 1)
     assert corpus.validation == [("val de", "val en"), ("", "more")]

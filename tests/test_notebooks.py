@@ -38,11 +38,12 @@ def test_the_study_writes_and_shows_every_figure_and_table(tiny_study):
     for n in range(1, 5):
         expected += [f"table{n}{end}" for end in (".csv", ".md", ".tex", "_heatmap.png")]
     expected += [f"linking_variants{end}" for end in (".csv", ".md", ".tex", "_heatmap.png")]
+    expected += ["verdicts.md", "translation_controls.md"]
     assert all((tiny_study.figures / name).stat().st_size for name in expected)
     assert "generated" in (tiny_study.figures / "table1.md").read_text("utf-8")
     outputs = [out for cell in code_cells(tiny_study.out / "out.ipynb") for out in cell.outputs]
     assert sum("image/png" in out.get("data", {}) for out in outputs) == 7
-    assert sum("text/markdown" in out.get("data", {}) for out in outputs) == 7
+    assert sum("text/markdown" in out.get("data", {}) for out in outputs) == 9
 
 
 def test_results_and_curves_have_a_row_for_each_run_and_metric(tiny_study):
@@ -121,6 +122,10 @@ def test_the_command_runs_a_piece_from_a_parameter_file(tmp_path, capsys):
     assert main(["run", str(tmp_path / "mine.yaml"), "-p", "out_dir", str(tmp_path)]) == 0
     results = pd.read_csv(tmp_path / "figures" / "tiny" / "results.csv")
     assert set(results["condition"]) == {"generated/order/x10"}
+    page = (tmp_path / "figures" / "tiny" / "study.html").read_text("utf-8")
+    assert page.count('src="data:image/png;base64,') == page.count("<img") == 2
+    assert "<table>" in page
+    assert not re.search(rf"<script|<link|https?:|run_grid|{re.escape(str(tmp_path))}", page)
     assert main(["run", "tiny", "-p", "sed", "9"]) == 1
     assert "Unknown parameter 'sed'" in capsys.readouterr().err
 

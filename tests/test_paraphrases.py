@@ -35,10 +35,11 @@ def test_the_papers_subset_sizes():
 
 
 def test_a_cell_is_its_subset_and_that_subsets_own_paraphrases(material):
-    for condition, (source, target) in mt.conditions(material.params).items():
+    for condition, cell in mt.conditions(material.params).items():
+        source, target, _ = cell
         subset = material.subset(source)
         assert subset == material.subset(100)[: len(subset)]
-        extra = [pair for pair, _ in material.extra_pairs(source, target, seed=1)]
+        extra = [pair for pair, _ in material.extra_pairs(cell, seed=1)]
         on_offer = Counter(
             (pair.source, text)
             for pair, found in zip(subset, material.paraphrases, strict=False)
@@ -51,7 +52,8 @@ def test_a_cell_is_its_subset_and_that_subsets_own_paraphrases(material):
 
 
 def test_the_seed_redraws_a_cells_paraphrases(material):
-    assert material.extra_pairs(40, 60, seed=1) != material.extra_pairs(40, 60, seed=2)
+    cell = mt.Cell(40, 60)
+    assert material.extra_pairs(cell, seed=1) != material.extra_pairs(cell, seed=2)
 
 
 def test_ten_references_begin_with_the_original(material):

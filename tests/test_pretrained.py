@@ -11,7 +11,7 @@ import transformers
 from engine_helpers import needs_opennmt
 from helpers import ROOT, run_papermill, tiny
 
-from simor_lib import InputError
+from simor_lib import InputError, grid
 from simor_lib.engines.pretrained import PretrainedTranslator
 from simor_lib.experiments.paraphraser import Paraphraser, Pretrained
 from simor_lib.recipe import Hardware
@@ -99,6 +99,17 @@ def test_round_trips_through_two_folders_are_cached(models, tmp_path):
     assert Paraphraser(params).paraphrase(TEXTS[:1], count=4, beam=2) == found
     assert cache.stat().st_mtime_ns == written
     assert str(models["fsmt"].parent) not in Paraphraser(params).description
+
+
+def test_another_paraphraser_writes_a_second_set_of_references_and_nothing_else(models, tmp_path):
+    given = {"paraphraser": "pretrained", "mt_test_size": 2, "mt_references": 1, "mt_percents": 100}
+    given |= {"precision": "bf16", "paraphraser_max_length_ratio": 100}
+    params = tiny(tmp_path, other_paraphraser=models["marian"], **given)
+    (run,), (plain,) = (grid.plan(one, "mt") for one in (params, tiny(tmp_path, **given)))
+    assert run.training.id == plain.training.id
+    assert run.tests["test_other"].sources == run.tests["test"].sources
+    for others, own in zip(*(run.tests[s].references for s in ("test_other", "test")), strict=True):
+        assert (others[:1], len(others) > 1) == (own, True)
 
 
 def test_a_folder_is_known_by_its_contents_and_prompt(tmp_path):

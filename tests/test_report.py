@@ -36,7 +36,8 @@ def test_the_committed_tables_are_what_the_records_give(tmp_path):
         main(["figures", "laptop", "-p", "out_dir", str(tmp_path), "-p", "data_dir", str(no_data)])
         == 0
     )
-    assert {path.name for path in folder.iterdir()} == {path.name for path in LAPTOP.iterdir()}
+    drawn = {path.name for path in LAPTOP.iterdir()} - {"study.html"}
+    assert {path.name for path in folder.iterdir()} == drawn
     for path in LAPTOP.iterdir():
         if path.suffix in (".csv", ".md", ".tex"):
             assert (folder / path.name).read_bytes() == path.read_bytes(), path.name
@@ -71,7 +72,7 @@ def test_a_threshold_is_reached_by_the_moving_average_or_not_at_all():
     curve = [(100 * i, "dev", "match_order", value) for i, value in enumerate(values, start=1)]
     arm = figure3.Arm(1, [replace(read_records(LAPTOP, "cfq")[0], curve=curve)])
     reading = figure3.Reading("order", smoothing=2, thresholds=[])
-    assert [arm.steps_to(level, "dev", reading) for level in (30, 42, 76)] == [200, 500, None]
+    assert [arm.steps_to(level, "dev", reading) for level in (30, 42, 76)] == [[200], [500], []]
 
 
 def test_text_stays_text():

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from simor_lib.augment.queries import Orders
+from simor_lib.augment.queries import Orders, nth_naming
 from simor_lib.clauses import Syntax
 from simor_lib.data.pairs import Pair
 from simor_lib.sparql import MOST_VARIABLES, Query, require_within
@@ -67,11 +67,7 @@ class Renamed:
         offered = [*free, *(name for name in self.names if name not in taken)]
 
         def nth(rank: int) -> str:
-            left, names = list(offered), {}
-            for variable in free:
-                rank, choice = divmod(rank, len(left))
-                names[variable] = left.pop(choice)
-            return self._with(pair.target, names)
+            return self._with(pair.target, nth_naming(free, offered, rank))
 
         return Forms(math.perm(len(offered), len(free)), nth)
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Literal
 
-from simor_lib.data.pairs import Pair
+from simor_lib.data.pairs import Pair, TrainingPairs
 from simor_lib.errors import InputError
 from simor_lib.sparql import Query, parse_query
 
@@ -24,11 +24,17 @@ class Orders:
 
     def __init__(self, query: Query) -> None:
         self.query = query
-        repeats = math.prod(map(math.factorial, Counter(query.clauses).values()))
-        self.count = math.factorial(len(query.clauses)) // repeats
+        self.count = math.factorial(len(query.clauses))
+        self.has_repeats = len(set(query.clauses)) < len(query.clauses)
+        if self.has_repeats:
+            self.count //= math.prod(map(math.factorial, Counter(query.clauses).values()))
 
     def nth(self, rank: int) -> Query:
         left, orders, chosen = list(self.query.clauses), self.count, []
+        while left and not self.has_repeats:  # the same orders as below, found sooner
+            orders //= len(left)
+            choice, rank = divmod(rank, orders)
+            chosen.append(left.pop(choice))
         repeats = Counter(left)
         while left:
             for clause in dict.fromkeys(left):
@@ -41,6 +47,15 @@ class Orders:
             repeats[clause] -= 1
             orders = starting_with_it
         return Query(self.query.head, tuple(chosen))
+
+
+def nth_naming(variables: Sequence[str], offered: Sequence[str], rank: int) -> dict[str, str]:
+    """One of the ways to give the variables distinct names. Way 0 takes the first on offer."""
+    left, names = list(offered), {}
+    for variable in variables:
+        rank, choice = divmod(rank, len(left))
+        names[variable] = left.pop(choice)
+    return names
 
 
 class Renamings:
@@ -56,11 +71,7 @@ class Renamings:
         self.count = math.perm(len(self.names), len(self.variables))
 
     def nth(self, rank: int) -> Query:
-        left, names = list(self.names), {}
-        for variable in self.variables:
-            rank, choice = divmod(rank, len(left))
-            names[variable] = left.pop(choice)
-        return self.query.renamed(names)
+        return self.query.renamed(nth_naming(self.variables, self.names, rank))
 
 
 REWRITINGS: dict[Rewriting, type[Orders] | type[Renamings]] = {
@@ -73,10 +84,11 @@ def _ranks(available: int, k: int, seed: str, wanted: int) -> list[int]:
     """The first `wanted` of k distinct ranks; with too few to draw from, all, then the original."""
     if k == 1 or available <= k:
         return [rank if rank < available else 0 for rank in range(wanted)]
-    rng = random.Random(seed)
+    draw, bits = random.Random(seed).getrandbits, available.bit_length()
     drawn: dict[int, None] = {}
     while len(drawn) < wanted:
-        drawn[rng.randrange(available)] = None
+        if (rank := draw(bits)) < available:  # as `randrange` does, in a third of its time
+            drawn[rank] = None
     return list(drawn)
 
 
@@ -109,7 +121,7 @@ def rename_variables(query: str, k: int, seed: int = 0) -> list[str]:
 class RewrittenPairs:
     """Each pair `factor` times, with its query rewritten. A pair is made when it is asked for."""
 
-    def __init__(self, pairs: Sequence[Pair], rewriting: Rewriting, factor: int, seed: int) -> None:
+    def __init__(self, pairs: TrainingPairs, rewriting: Rewriting, factor: int, seed: int) -> None:
         self.pairs, self.rewriting, self.factor, self.seed = pairs, rewriting, factor, seed
 
     def __len__(self) -> int:

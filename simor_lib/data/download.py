@@ -1,6 +1,5 @@
 """Fetching a data set's files into `data_dir` when they are not there."""
 
-import hashlib
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
@@ -11,13 +10,9 @@ from filelock import FileLock
 
 from simor_lib.errors import InputError
 from simor_lib.progress import Progress, log
+from simor_lib.storage import file_sha256
 
 CHUNK, TIMEOUT = 2**16, 60  # bytes, seconds
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _complete(part: Path, address: str, label: str) -> None:
@@ -57,7 +52,7 @@ class DataFolder:
         """The file `name`, as the user put it here or else downloaded from `url`."""
         path = self.path / name
         if path.exists():
-            if sha256 and _sha256(path) != sha256:
+            if sha256 and file_sha256(path) != sha256:
                 raise InputError(
                     f"{path}: its SHA-256 is not {sha256}. Delete it, or replace it with {url}"
                 )
@@ -70,7 +65,7 @@ class DataFolder:
                 if not path.exists():
                     log.info("%s: downloading %s", name, address)
                     _complete(part, address, name)
-                    if sha256 and _sha256(part) != sha256:
+                    if sha256 and file_sha256(part) != sha256:
                         part.unlink()
                         raise ValueError(f"the SHA256 of what came is not {sha256}")
                     part.replace(path)

@@ -1,130 +1,146 @@
-"""The CFQ experiment: the same questions and steps, with 1, 10 or 100 targets for each."""
+"""The CFQ experiment: the same questions and steps, with one target for each or with many."""
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import replace
+from functools import cached_property
+from math import inf
+from typing import NamedTuple
 
-from simor_lib.augment.queries import VARIABLE_NAMES, RewrittenPairs, original_share, ways_to_write
-from simor_lib.data.cfq import QueryData, load_cfq, overlap
-from simor_lib.data.generated_queries import generate_queries
-from simor_lib.data.pairs import Pair, Split, sample
-from simor_lib.errors import InputError
+from simor_lib.augment.fresh import ENTITY_NAMES, FreshPairs, new_entities, new_order, new_variables
+from simor_lib.augment.queries import (
+    VARIABLE_NAMES,
+    RewrittenPairs,
+    original_share,
+    ways_to_write,
+)
+from simor_lib.data.cfq import overlap
+from simor_lib.data.pairs import Pair, Split, TrainingPairs, sample
+from simor_lib.experiments.beyond import beyond
+from simor_lib.experiments.cfq_data import divide
 from simor_lib.params import Params
 from simor_lib.runs import Run
 from simor_lib.scoring.queries import score_queries
-from simor_lib.sparql import parse_query
 from simor_lib.storage import digest
-from simor_lib.study import QueryShapes
 from simor_lib.training import Training
 
-
-def conditions(params: Params) -> dict[str, tuple[str, int]]:
-    """Each condition's split and factor, by its name."""
-    return {
-        f"{split}/{params.cfq_augmentation}/x{factor}": (split, factor)
-        for split in params.cfq_splits
-        for factor in params.cfq_factors
-    }
+FRESH = {"fresh": new_order, "variables": new_variables, "entities": new_entities}
 
 
-@lru_cache(2)
-def load_data(params: Params, split: str) -> QueryData:
-    return generate_queries() if split == "generated" else load_cfq(split, params.data_folder)
+class Condition(NamedTuple):
+    split: str
+    augmentation: str  # `order` or `renaming`; a control; or `beyond`
+    factor: int = 0  # none, where each use of a pair is a new draw
+    size: int = 0  # of the training set, if the map cuts it
+
+    @property
+    def name(self) -> str:
+        parts = [self.split, self.augmentation, self.factor and f"x{self.factor}", self.size]
+        return "/".join(str(part) for part in parts if part)
 
 
-def count_shapes(data: QueryData) -> QueryShapes:
-    """Figure 2's histograms. `pooled` repeats pairs, and each counts once."""
-    shapes = {name: Counter[int]() for name in ("occurrences", "variables", "clauses")}
-    pairs = {*data.train, *data.dev, *data.test}
-    for target, repeats in Counter(pair.target for pair in pairs).items():
-        query = parse_query(target)
-        occurrences = query.occurrences()
-        shapes["occurrences"][len(occurrences)] += repeats
-        shapes["variables"][len(set(occurrences))] += repeats
-        shapes["clauses"][len(query.clauses)] += repeats
-    return QueryShapes(data.label, shapes)
+def map_factors(params: Params) -> tuple[int, int]:
+    return min(params.cfq_factors), max(params.cfq_factors)
 
 
-@dataclass(frozen=True)
-class Parts:
-    """A split as the runs use it."""
-
-    label: str
-    train: list[Pair]
-    tests: dict[str, list[Pair]]  # held_out, dev and test
+def map_sizes(params: Params) -> list[int]:
+    """Those that `cfq_train_size` leaves room for."""
+    return [size for size in params.cfq_map_sizes if size < (params.cfq_train_size or inf)]
 
 
-def divide(params: Params, split: str) -> Parts:
-    """Hold questions out of train, with every copy of them, and cut each part to its size."""
-    data, seed = load_data(params, split), params.data_seed
-    questions = list({pair.source: pair for pair in data.train}.values())
-    if params.cfq_held_out_size >= len(questions):
-        raise InputError(
-            f"cfq_held_out_size ({params.cfq_held_out_size}) leaves nothing to train on: "
-            f"{data.label} has {len(questions)} training questions"
-        )
-    held_out = sample(questions, params.cfq_held_out_size, seed)
-    taken = {pair.source for pair in held_out}
-    train = sample([p for p in data.train if p.source not in taken], params.cfq_train_size, seed)
-    dev, test = (sample(part, params.cfq_test_size, seed) for part in (data.dev, data.test))
-    return Parts(data.label, train, {"held_out": held_out, "dev": dev, "test": test})
-
-
-def plan(params: Params, wanted: list[tuple[str, int]]) -> Iterator[Run]:
-    """The runs for these conditions and seeds."""
-    levels = conditions(params)
+def _every(params: Params) -> Iterator[Condition]:
+    """Controls and the map are about clause orders, so a study of renamings has none."""
     for split in params.cfq_splits:
-        own = [(name, levels[name][1], seed) for name, seed in wanted if levels[name][0] == split]
-        if own:
-            yield from _plan_split(params, split, own)
+        yield from (Condition(split, params.cfq_augmentation, k) for k in params.cfq_factors)
+        if params.cfq_augmentation == "order":
+            for control in params.cfq_controls:
+                yield Condition(split, control, int(control == "arbitrary"))
+            for size in map_sizes(params):
+                for gold in ("order", "arbitrary"):
+                    yield from (Condition(split, gold, k, size) for k in map_factors(params))
+        if params.beyond_steps:
+            yield Condition(split, "beyond")
 
 
-def _plan_split(params: Params, split: str, wanted: list[tuple[str, int, int]]) -> Iterator[Run]:
-    parts, rewriting = divide(params, split), params.cfq_augmentation
-    tests = {name: Split.of(pairs) for name, pairs in parts.tests.items()}
-    monitors = {
-        name: Split.of(sample(pairs, params.cfq_curve_size, params.data_seed))
-        for name, pairs in parts.tests.items()
-    }
-    train_digest, ways = digest(parts.train), ways_to_write(parts.train, rewriting)
-    overlaps = {
-        f"test_{side}_in_train": share
-        for side, share in overlap(parts.train, parts.tests["test"]).items()
-    }
-    # Renaming may use a name that no training query has.
-    vocabulary_pairs = [*parts.train, Pair("", " ".join(VARIABLE_NAMES))]
-    for condition, factor, seed in wanted:
-        pairs = RewrittenPairs(parts.train, rewriting, factor, seed)
-        yield Run(
+def conditions(params: Params) -> dict[str, Condition]:
+    return {condition.name: condition for condition in _every(params)}
+
+
+class Material:
+    """What the runs of one split and size share."""
+
+    def __init__(self, params: Params, split: str, size: int) -> None:
+        self.params, self.parts = params, divide(params, split, size)
+        self.train_digest = digest(self.parts.train)
+        self.tests = {name: Split.of(pairs) for name, pairs in self.parts.tests.items()}
+        self.monitors = {
+            name: Split.of(sample(pairs, params.cfq_curve_size, params.data_seed))
+            for name, pairs in self.parts.tests.items()
+        }
+        shares = overlap(self.parts.train, self.parts.tests["test"])
+        self.overlaps = {f"test_{side}_in_train": share for side, share in shares.items()}
+
+    @cached_property
+    def ways(self) -> Counter[int]:
+        return ways_to_write(self.parts.train, self.params.cfq_augmentation)
+
+    def pairs(self, condition: Condition, seed: int) -> TrainingPairs:
+        train, params = self.parts.train, self.params
+        if condition.augmentation in FRESH:
+            rewrite = FRESH[condition.augmentation]
+            return FreshPairs.enough(train, (rewrite,), params.recipe("cfq"), seed)
+        gold: TrainingPairs = train
+        if condition.augmentation == "arbitrary":
+            gold = FreshPairs(train, (new_order,), 1, seed)
+        return RewrittenPairs(gold, params.cfq_augmentation, condition.factor, seed)
+
+    def run(self, condition: Condition, seed: int) -> Run:
+        params, train = self.params, self.parts.train
+        split, augmentation, factor, size = condition
+        if augmentation == "beyond":
+            plain = self.run(condition._replace(augmentation="fresh"), seed)
+            return beyond(replace(plain, condition=condition.name), train, params)
+        pairs = self.pairs(condition, seed)
+        # Renaming may use a name that no training query has.
+        names = [*VARIABLE_NAMES, *(ENTITY_NAMES if augmentation == "entities" else ())]
+        return Run(
             experiment="cfq",
-            condition=condition,
-            data=parts.label,
-            group=f"{split}/{rewriting}",
-            levels={"split": split, "augmentation": rewriting, "factor": factor},
-            data_digest=train_digest,
+            condition=condition.name,
+            data=self.parts.label,
+            group=Condition(split, params.cfq_augmentation, 0, size).name,
+            levels={"split": split, "augmentation": augmentation, "factor": factor}
+            | ({"size": size} if size else {}),
+            data_digest=self.train_digest,
             settings={"data_seed": params.data_seed, "curve_size": params.cfq_curve_size},
-            facts={
-                "questions": len(parts.train),
-                "pairs": len(pairs),
-                "original_share": original_share(ways, factor),
-                **overlaps,
-            },
+            facts={"questions": len(train), "pairs": len(pairs)}
+            | ({"original_share": original_share(self.ways, factor)} if factor else {})
+            | self.overlaps,
             training=Training(
-                name=f"cfq/{condition}",
+                name=f"cfq/{condition.name}",
                 runs_dir=params.runs_dir,
                 engine=params.engine,
                 recipe=params.recipe("cfq"),
                 prefix="cfq",
                 seed=seed,
                 pairs=pairs,
-                pairs_digest=digest([train_digest, rewriting, factor]),
-                vocabulary_pairs=vocabulary_pairs,
-                monitors=monitors,
+                pairs_digest=digest([self.train_digest, augmentation, factor]),
+                vocabulary_pairs=[*train, Pair("", " ".join(names))],
+                monitors=self.monitors,
                 scorer=score_queries,
                 keep_best=None,
             ),
-            tests=tests,
+            tests=self.tests,
             scorer=score_queries,
             beam=params.cfq_beam,
         )
+
+
+def plan(params: Params, wanted: list[tuple[str, int]]) -> Iterator[Run]:
+    """The runs for these conditions and seeds."""
+    every = conditions(params)
+    shared: dict[tuple[str, int], list[tuple[Condition, int]]] = {}
+    for name, seed in wanted:
+        shared.setdefault((every[name].split, every[name].size), []).append((every[name], seed))
+    for (split, size), own in shared.items():
+        material = Material(params, split, size)
+        yield from (material.run(*one) for one in own)

@@ -1,14 +1,19 @@
 """The linking experiment: its conditions, and a run for each."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
+from simor_lib.augment.sql import rearranged, with_orders
+from simor_lib.data.pairs import Split
 from simor_lib.experiments.linking_real import dictionary_task, entity_task
 from simor_lib.experiments.linking_task import Task
-from simor_lib.experiments.linking_variants import variant_task
+from simor_lib.experiments.linking_variants import read_ablation, variant_task
 from simor_lib.params import Params
 from simor_lib.recipe import ModelKind, Recipe
 from simor_lib.runs import Run
+from simor_lib.scoring import Scores
+from simor_lib.scoring.sequences import score_sequences
 from simor_lib.storage import digest
 from simor_lib.training import Training
 
@@ -20,7 +25,7 @@ class Condition(NamedTuple):
     data: str
     model: ModelKind
     link: str
-    ablation: str = ""  # of the inductive link, on SCAN
+    ablation: str = ""  # of the inductive link, on SCAN; or so many orders, on GEO
 
 
 def _every(params: Params) -> Iterator[Condition]:
@@ -38,6 +43,10 @@ def _every(params: Params) -> Iterator[Condition]:
                 yield Condition(data, model, "none")
                 for ablation in ("", *params.linking_ablations):
                     yield Condition(data, model, "inductive", ablation)
+        if data == "geo":
+            orders = (f"orders{factor}" for factor in params.linking_order_factors)
+            for own in product(params.linking_further_models, ("none", "inductive"), orders):
+                yield Condition(data, *own)
 
 
 def conditions(params: Params) -> dict[str, Condition]:
@@ -53,6 +62,12 @@ def task_and_recipe(params: Params, condition: Condition) -> tuple[Task, Recipe]
     return dictionary_task(params, link), params.recipe("mt")
 
 
+def _score_in_any_order(predictions: list[str], split: Split) -> Scores:
+    golds = [[rearranged(own[0], sorted)] for own in split.references]
+    tidy = [rearranged(text, sorted) for text in predictions]
+    return score_sequences(tidy, Split(split.sources, golds))
+
+
 def plan(params: Params, wanted: list[tuple[str, int]]) -> Iterator[Run]:
     """The runs for these conditions and seeds. Every one keeps its last checkpoint."""
     every = conditions(params)
@@ -60,6 +75,12 @@ def plan(params: Params, wanted: list[tuple[str, int]]) -> Iterator[Run]:
         condition = every[name]
         task, recipe = task_and_recipe(params, condition)
         is_translation = condition.data == "translation"
+        kind, factor = read_ablation(condition.ablation)
+        pairs, scorer, monitor_scorer = task.pairs, task.scorer, task.monitor_scorer
+        if kind == "orders":
+            scorer = _score_in_any_order
+            if factor > 1:
+                pairs, monitor_scorer = with_orders(pairs, factor, seed), scorer
         yield Run(
             experiment="linking",
             condition=name,
@@ -70,20 +91,20 @@ def plan(params: Params, wanted: list[tuple[str, int]]) -> Iterator[Run]:
             settings={"data_seed": params.data_seed, **task.settings},
             facts={**task.counts, **task.facts},
             training=Training(
-                name=f"linking/{name}",
+                name=f"linking/{name.removesuffix('/orders1')}",  # which only scores it otherwise
                 runs_dir=params.runs_dir,
                 engine=params.engine_for_linking,
                 recipe=recipe,
                 prefix="mt" if is_translation else "linking",
                 seed=seed,
-                pairs=task.pairs,
-                pairs_digest=digest(task.pairs),
+                pairs=pairs,
+                pairs_digest=digest(pairs),
                 vocabulary_pairs=task.vocabulary_pairs,
                 monitors=task.monitors,
-                scorer=task.monitor_scorer,
+                scorer=monitor_scorer,
                 keep_best=None,
             ),
             tests=task.tests,
-            scorer=task.scorer,
+            scorer=scorer,
             beam=params.mt_beam if is_translation else params.linking_beam,
         )

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from simor_lib.augment.paraphrases import Paraphrases, draw_extra_pairs
 from simor_lib.data.corpus import Corpus
 from simor_lib.data.generated_sentences import generate_corpus
-from simor_lib.data.multi30k import load_multi30k
+from simor_lib.data.multi30k import load_descriptions, load_multi30k
 from simor_lib.data.pairs import Pair, Split, sample, shuffled
 from simor_lib.data.wmt import load_wmt16, load_wmt_sample
 from simor_lib.errors import InputError
@@ -30,15 +31,28 @@ SETTINGS = (  # the mt_ parameters that a record names, beyond the recipe and th
 )
 
 
-def conditions(params: Params) -> dict[str, tuple[float, float]]:
-    """Each cell's source and target percentage, by its name."""
+class Cell(NamedTuple):
+    source: float  # percentages of the corpus
+    target: float
+    control: str = ""  # what is added in place of paraphrases
+
+    def name(self, data: str) -> str:
+        return "/".join(filter(None, [data, f"{self.source:g}to{self.target:g}", self.control]))
+
+
+def conditions(params: Params) -> dict[str, Cell]:
+    """The tables' cells, then the controls of the one that is grown most.
+
+    Only Multi30k has descriptions.
+    """
     percents = sorted(params.mt_percents)
-    return {
-        f"{params.mt_data}/{source:g}to{target:g}": (source, target)
-        for source in percents
-        for target in percents
-        if target >= source
-    }
+    cells = [Cell(source, target) for source in percents for target in percents if target >= source]
+    cells += [
+        Cell(percents[0], percents[-1], control)
+        for control in params.mt_controls
+        if len(percents) > 1 and (control != "descriptions" or params.mt_data == "multi30k")
+    ]
+    return {cell.name(params.mt_data): cell for cell in cells}
 
 
 def load_corpus(params: Params) -> Corpus:
@@ -97,6 +111,11 @@ class Material:
         """Of the training targets."""
         return self.paraphraser.paraphrase(*self._request("train"))
 
+    @cached_property
+    def descriptions(self) -> list[Paraphrases]:
+        found = load_descriptions(self.params.data_folder)
+        return [Paraphrases(pair.target, found[pair], 0, 0) for pair in self.pairs]
+
     def reference_paraphrases(self, part: str) -> list[Paraphrases]:
         return self.paraphraser.paraphrase(*self._request(part))
 
@@ -105,7 +124,26 @@ class Material:
         params = self.params
         references = {"validation": params.mt_validation_references, "test": params.mt_references}
         parts = ["train", *(part for part, count in references.items() if count > 1)]
-        return self.paraphraser.work_left(map(self._request, parts))
+        stages = self.paraphraser.work_left(map(self._request, parts))
+        return stages + (self.other.work_left([self._other_request]) if self.other else [])
+
+    @cached_property
+    def other(self) -> Paraphraser | None:
+        """A second paraphraser, which writes test references and nothing that is trained on."""
+        params = self.params
+        if not params.other_paraphraser:
+            return None
+        changes = {"paraphraser": "pretrained"}
+        for leg in ("there", "back"):
+            changes[f"paraphraser_{leg}"] = params.other_paraphraser
+            prompt = f"paraphraser_{leg}_prompt"
+            changes[prompt] = getattr(params, f"other_{prompt}")
+        return Paraphraser(params.model_copy(update=changes))
+
+    @property
+    def _other_request(self) -> Request:
+        targets = [pair.target for pair in self.held_back["test"]]
+        return targets, self.params.other_paraphraser_trips, self.params.mt_paraphrase_beam
 
     @cached_property
     def trial(self) -> TrainingTrial:
@@ -131,16 +169,29 @@ class Material:
     def test(self) -> Split:
         return self._with_references("test", self.params.mt_references)
 
-    def extra_pairs(self, source: float, target: float, seed: int) -> list[tuple[Pair, bool]]:
+    @cached_property
+    def tests(self) -> dict[str, Split]:
+        """`test_other` is the test set again, with the other paraphraser's references."""
+        tests = {"validation": self.validation, "test": self.test}
+        if self.other:
+            found = self.other.paraphrase(*self._other_request)
+            references = [[one.original, *one.distinct] for one in found]
+            tests["test_other"] = Split(self.test.sources, references)
+        return tests
+
+    def extra_pairs(self, cell: Cell, seed: int) -> list[tuple[Pair, bool]]:
         """What a cell adds to its subset, each with whether it only repeats the original."""
-        count = self.sizes[target] - self.sizes[source]
+        subset, count = self.subset(cell.source), self.sizes[cell.target] - self.sizes[cell.source]
         if count == 0:
             return []
-        each = self.params.mt_paraphrases
-        return draw_extra_pairs(self.subset(source), self.paraphrases, each, count, seed)
+        if cell.control == "duplicates":
+            offered = [Paraphrases(pair.target, [], 0, 0) for pair in subset]
+        else:
+            offered = self.descriptions if cell.control else self.paraphrases
+        return draw_extra_pairs(subset, offered, self.params.mt_paraphrases, count, seed)
 
     def training(self, condition: str, extra: list[Pair], seed: int) -> Training:
-        subset = self.subset(conditions(self.params)[condition][0])
+        subset = self.subset(conditions(self.params)[condition].source)
         pairs = subset + extra
         return Training(
             name=f"mt/{condition}",
@@ -163,6 +214,10 @@ def load_material(params: Params) -> Material:
     return Material(params)
 
 
+def _distinct_references(split: Split) -> float:
+    return sum(len(set(own)) for own in split.references) / len(split.sources)
+
+
 def plan(params: Params, wanted: list[tuple[str, int]]) -> Iterator[Run]:
     """The runs for these conditions and seeds. Makes the paraphrases, if they are not cached."""
     material = load_material(params)
@@ -174,16 +229,20 @@ def plan(params: Params, wanted: list[tuple[str, int]]) -> Iterator[Run]:
         "paraphraser": material.paraphraser.description,
         **{name: getattr(params, f"mt_{name}") for name in SETTINGS},
     }
-    distinct_references = sum(len(set(own)) for own in material.test.references)
+    distinct_references = {"distinct_references": _distinct_references(material.test)}
+    if material.other:
+        settings["other_paraphraser"] = material.other.description
+        distinct_references["other_references"] = _distinct_references(material.tests["test_other"])
     for condition, seed in wanted:
-        source, target = conditions(params)[condition]
-        extra = material.extra_pairs(source, target, seed)
+        source, target, control = cell = conditions(params)[condition]
+        extra = material.extra_pairs(cell, seed)
         yield Run(
             experiment="mt",
             condition=condition,
             data=material.label,
             group="tables",
-            levels={"source_percent": source, "target_percent": target},
+            levels={"source_percent": source, "target_percent": target}
+            | ({"control": control} if control else {}),
             data_digest=data_digest,
             settings=settings,
             facts={
@@ -191,10 +250,10 @@ def plan(params: Params, wanted: list[tuple[str, int]]) -> Iterator[Run]:
                 "pairs": material.sizes[source] + len(extra),
                 "extra_copies": sum(is_copy for _, is_copy in extra),
                 "empty_pairs_dropped": material.dropped,
-                "distinct_references": distinct_references / len(material.test.sources),
+                **distinct_references,
             },
             training=material.training(condition, [pair for pair, _ in extra], seed),
-            tests={"validation": material.validation, "test": material.test},
+            tests=material.tests,
             scorer=score_for_tables,
             beam=params.mt_beam,
         )

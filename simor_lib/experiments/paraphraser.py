@@ -1,6 +1,5 @@
 """The paraphraser that the parameters ask for, and the cache of its round trips."""
 
-import hashlib
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from simor_lib.estimate import Job, Pace, TrainingTrial, decoding_in_pairs, job_
 from simor_lib.params import Params
 from simor_lib.recipe import Hardware
 from simor_lib.scoring.translations import score_for_validation
-from simor_lib.storage import digest, read_stored, write_stored
+from simor_lib.storage import digest, file_sha256, read_stored, write_stored
 from simor_lib.training import Training
 
 TRIPS_PER_FILE = 4000  # the unit that is cached, and that a worker takes
@@ -40,11 +39,8 @@ class Pretrained:
         folder = Path(self.name).expanduser()
         if not folder.is_dir():
             return digest([self.name, self.prompt])
-        files = []
-        for path in sorted(filter(Path.is_file, folder.iterdir())):
-            with path.open("rb") as file:
-                files.append([path.name, hashlib.file_digest(file, "sha256").hexdigest()])
-        return digest([files, self.prompt])
+        paths = sorted(filter(Path.is_file, folder.iterdir()))
+        return digest([[[path.name, file_sha256(path)] for path in paths], self.prompt])
 
     def load(self, hardware: Hardware) -> Sampler:
         from simor_lib.engines.pretrained import PretrainedTranslator  # noqa: PLC0415

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import mean
+from statistics import mean, stdev
 from typing import Any
 
 import pandas as pd
@@ -10,17 +10,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simor_lib.records import Record
+from simor_lib.report.curves import first_past, seed_curves
 from simor_lib.report.formats import Table
-from simor_lib.report.results import seeds_in_words
+from simor_lib.report.results import mean_and_spread, seeds_in_words
 from simor_lib.report.style import COLOURS, panels
+from simor_lib.scoring.intervals import over_seeds
 from simor_lib.scoring.queries import MatchLevel
 
-SPLITS = {"held_out": "Held out of train", "dev": "Dev", "test": "Test"}
+SPLITS = {"seen": "Seen in training", "held_out": "Held out of train", "dev": "Dev", "test": "Test"}
 MATCHES: dict[MatchLevel, str] = {
     "text": "exact text",
     "order": "up to clause order",
     "renaming": "up to order and renaming",
 }
+SPREAD = "A ± is the seeds' standard deviation."
 AUGMENTATIONS = {"order": "clause orders", "renaming": "variable renamings"}
 
 
@@ -48,23 +51,25 @@ class Arm:
     def passes(self) -> float:
         return mean(r.counts["pairs_seen"] / r.facts["pairs"] for r in self.records)
 
-    def final(self, split: str, match: str) -> float:
-        return mean(r.score(split, f"match_{match}").value for r in self.records)
+    @property
+    def splits(self) -> dict[str, str]:
+        return {s: name for s, name in SPLITS.items() if self.records[0].has(s, "match_order")}
 
-    def curve(self, split: str, match: str) -> "pd.Series[float]":
-        """The seeds' mean score, by step."""
-        wanted = (split, f"match_{match}")
-        own = [{row[0]: row[3] for row in r.curve if row[1:3] == wanted} for r in self.records]
-        return pd.DataFrame(own).mean()
+    def finals(self, split: str, match: str) -> list[float]:
+        return [record.score(split, f"match_{match}").value for record in self.records]
 
-    def smoothed(self, split: str, reading: Reading) -> "pd.Series[float]":
-        """The window ends at its step, so a threshold is never reached on later scores."""
-        return self.curve(split, reading.match).rolling(reading.smoothing, min_periods=1).mean()
+    def smoothed(self, split: str, reading: Reading) -> pd.DataFrame:
+        return seed_curves(self.records, split, f"match_{reading.match}", reading.smoothing)
 
-    def steps_to(self, threshold: float, split: str, reading: Reading) -> int | None:
-        curve = self.smoothed(split, reading).round(6)
-        reached = curve.index[curve >= threshold]
-        return int(reached[0]) if len(reached) else None
+    def steps_to(self, threshold: float, split: str, reading: Reading) -> list[int]:
+        """For each seed that reaches it."""
+        curves = self.smoothed(split, reading)
+        return list(filter(None, (first_past(curves[seed], threshold) for seed in curves)))
+
+
+def is_shown(record: Record) -> bool:
+    """Controls, and the map's smaller training sets, have a table of their own."""
+    return record.levels["augmentation"] in AUGMENTATIONS and "size" not in record.levels
 
 
 def comparisons(records: Sequence[Record]) -> dict[str, list[Arm]]:
@@ -84,13 +89,15 @@ def _method(groups: dict[str, list[Arm]], reading: Reading) -> str:
 
 def _draw(ax: Axes, arms: list[Arm], split: str, reading: Reading) -> None:
     for number, arm in enumerate(arms):
-        colour, smooth = COLOURS[number % len(COLOURS)], arm.smoothed(split, reading)
+        colour, curves = COLOURS[number % len(COLOURS)], arm.smoothed(split, reading)
         label = f"×{arm.factor}: {arm.original_share:.0%} original order, {arm.passes:.2g} passes"
         if arm.records[0].levels["augmentation"] != "order":
             label = label.replace("original order", "original names")
-        ax.plot(arm.curve(split, reading.match), color=colour, alpha=0.25, linewidth=0.8)
+        bands = [over_seeds([seeds], 0.95) for seeds in curves.to_numpy()]
+        smooth, low, high = (pd.Series(line, curves.index) for line in zip(*bands, strict=True))
+        ax.fill_between(curves.index, low, high.clip(upper=100), color=colour, alpha=0.2, lw=0)
         ax.plot(smooth, color=colour, label=label)
-        crossings = {arm.steps_to(level, split, reading) for level in reading.thresholds}
+        crossings = {first_past(smooth, level) for level in reading.thresholds}
         ax.plot(smooth[smooth.index.isin(crossings)], "o", color=colour, markersize=4)
     top = min(max(ax.get_ylim()[1], 1.1 * min(reading.thresholds)), 102)
     for level in reading.thresholds:
@@ -104,17 +111,38 @@ def _draw(ax: Axes, arms: list[Arm], split: str, reading: Reading) -> None:
 def figure3(records: Sequence[Record], reading: Reading) -> Figure:
     groups = comparisons(records)
     title = f"Figure 3. {'; '.join(groups)}\n{_method(groups, reading)}"
+    if len(records) > sum(map(len, groups.values())):
+        title += " Bands: 95% over seeds."
     title += " Dots: the first step past each dotted threshold."
-    figure, rows = panels(title, len(groups), len(SPLITS), (4.2, 4.4))
+    splits = next(iter(groups.values()))[0].splits
+    figure, rows = panels(title, len(groups), len(splits), (12.6 / len(splits), 4.0))
     for axes, (heading, arms) in zip(rows, groups.items(), strict=True):
-        for ax, split in zip(axes, SPLITS, strict=True):
+        for ax, split in zip(axes, splits, strict=True):
             _draw(ax, arms, split, reading)
-        top = max(ax.get_ylim()[1] for ax in axes[1:])
-        for ax in axes[1:]:  # dev and test are alike, so they get one scale
+        top = max(ax.get_ylim()[1] for ax in axes[-2:])
+        for ax in axes[-2:]:  # dev and test are alike, so they get one scale
             ax.set_ylim(0, top)
         axes[0].set_ylabel(f"{heading}\n" * (len(groups) > 1) + "Queries right (%)")
-        axes[1].legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), frameon=False)
+        axes[0].legend(loc="lower right", fontsize="x-small", frameon=False)
     return figure
+
+
+def _steps_data(arm: Arm, steps: list[int]) -> dict[str, Any]:
+    reached = len(steps) == len(arm.records)
+    return {
+        "factor": arm.factor,
+        "reached": reached,
+        "step": round(mean(steps)) if reached else None,
+        "step_sd": round(stdev(steps)) if reached and len(steps) > 1 else None,
+        "seeds_reached": len(steps),
+    }
+
+
+def _steps_text(arm: Arm, steps: list[int]) -> str:
+    own, seeds = _steps_data(arm, steps), len(arm.records)
+    if not own["reached"]:
+        return f"not reached by {seeds - len(steps)} of {seeds}" if steps else "not reached"
+    return f"{own['step']:,}" + (f" ± {own['step_sd']:,}" if seeds > 1 else "")
 
 
 def thresholds_table(records: Sequence[Record], reading: Reading) -> Table:
@@ -122,30 +150,25 @@ def thresholds_table(records: Sequence[Record], reading: Reading) -> Table:
     data: list[dict[str, Any]] = []
     for heading, arms in groups.items():
         rows = []
-        for split, name in SPLITS.items():
+        for split, name in arms[0].splits.items():
             for level in sorted(reading.thresholds):
-                steps = [arm.steps_to(level, split, reading) for arm in arms]
-                rows.append(
-                    [name, f"{level:g}%", *(f"{s:,}" if s else "not reached" for s in steps)]
-                )
-                data += [
-                    {"data": heading, "split": split, "threshold": level, "factor": arm.factor}
-                    | {"reached": bool(step), "step": step}
-                    for arm, step in zip(arms, steps, strict=True)
-                ]
+                found = [(arm, arm.steps_to(level, split, reading)) for arm in arms]
+                rows.append([name, f"{level:g}%", *(_steps_text(*both) for both in found)])
+                where = {"data": heading, "split": split, "threshold": level}
+                data += [where | _steps_data(*both) for both in found]
         columns = ["Scored on", "Threshold", *(f"×{arm.factor}" for arm in arms)]
         blocks[heading] = pd.DataFrame(rows, columns=columns)
     notes = [
-        _method(groups, reading),
+        f"{_method(groups, reading)} {SPREAD}",
         "Published, for a larger model on the paper's own split of CFQ: "
         "×100 reaches 42% on test about 10 times sooner than ×1, and ends higher.",
     ]
-    frame = pd.DataFrame(data).astype({"step": "Int64"})
+    frame = pd.DataFrame(data).astype({"step": "Int64", "step_sd": "Int64"})
     return Table("Figure 3: training steps to reach each threshold", blocks, notes, frame)
 
 
 def scores_table(records: Sequence[Record]) -> Table:
-    groups, blocks, notes = comparisons(records), {}, []
+    groups, blocks, notes = comparisons(records), {}, [SPREAD]
     data: list[dict[str, Any]] = []
     for heading, arms in groups.items():
         first = arms[0].records[0]
@@ -154,10 +177,10 @@ def scores_table(records: Sequence[Record]) -> Table:
             ["Passes over the augmented pairs", *(f"{arm.passes:.3g}" for arm in arms)],
             ["Seeds", *(str(len(arm.records)) for arm in arms)],
         ]
-        for split, name in SPLITS.items():
+        for split, name in arms[0].splits.items():
             items = first.score(split, "match_order").items
             for match, words in MATCHES.items():
-                scores = (f"{arm.final(split, match):.1f}" for arm in arms)
+                scores = (mean_and_spread(arm.finals(split, match)) for arm in arms)
                 rows.append([f"{name} ({items:,}), {words}", *scores])
         blocks[heading] = pd.DataFrame(rows, columns=["Factor", *(f"×{a.factor}" for a in arms)])
         notes.append(
@@ -169,7 +192,12 @@ def scores_table(records: Sequence[Record]) -> Table:
         data += [
             {"data": heading, "factor": arm.factor, "seeds": len(arm.records)}
             | {"original_share": arm.original_share, "passes": arm.passes}
-            | {f"{split}_{match}": arm.final(split, match) for split in SPLITS for match in MATCHES}
+            | {
+                f"{split}_{match}{suffix}": pd.Series(arm.finals(split, match)).agg(statistic)
+                for split in arm.splits
+                for match in MATCHES
+                for suffix, statistic in (("", "mean"), ("_sd", "std"))
+            }
             for arm in arms
         ]
     title = "Figure 3: percentage of queries right at the end of training"

@@ -6,26 +6,69 @@ from dataclasses import replace
 from simor_lib.experiments import cfq, linking
 from simor_lib.params import Experiment, Params
 from simor_lib.records import Record
-from simor_lib.report import linking_ablations, linking_tables, tables, yours
+from simor_lib.report import (
+    cfq_controls,
+    linking_ablations,
+    linking_tables,
+    mt_controls,
+    tables,
+    verdicts,
+    yours,
+)
 from simor_lib.report.figure2 import figure2
-from simor_lib.report.figure3 import Reading, figure3, scores_table, thresholds_table
+from simor_lib.report.figure3 import Reading, figure3, is_shown, scores_table, thresholds_table
 from simor_lib.report.formats import Output, write
 from simor_lib.report.linking_cells import gather
 from simor_lib.report.results import curves_frame, results_frame
 from simor_lib.study import read_records, read_shapes
+from simor_lib.verdicts import planned
+from simor_lib.verdicts.effects import Evidence
 
 Outputs = dict[str, Output]  # by the name of their files
+
+
+def named(outputs: Outputs, *prefixes: str) -> list[Output]:
+    return [item for name, item in outputs.items() if name.startswith(prefixes)]
 
 
 def _figure3(params: Params, records: Sequence[Record]) -> Outputs:
     reading = Reading(params.cfq_match, params.cfq_smoothing, params.cfq_thresholds)
     absent = [c for c in cfq.conditions(params) if all(r.condition != c for r in records)]
     notes = [f"Not run: {', '.join(absent)}."] if absent else []
-    own = {"thresholds": thresholds_table(records, reading), "scores": scores_table(records)}
-    return {
-        "figure3": figure3(records, reading),
-        **{f"figure3_{name}": replace(t, notes=[*t.notes, *notes]) for name, t in own.items()},
+    outputs: Outputs = {}
+    if shown := list(filter(is_shown, records)):
+        outputs["figure3"] = figure3(shown, reading)
+        own = {"thresholds": thresholds_table(shown, reading), "scores": scores_table(shown)}
+        outputs |= {f"figure3_{n}": replace(t, notes=[*t.notes, *notes]) for n, t in own.items()}
+    return outputs
+
+
+def _map(params: Params, evidence: Evidence) -> Outputs:
+    """Of the first split."""
+    split, (low, high) = params.cfq_splits[0], cfq.map_factors(params)
+    effects = {
+        part: evidence.effects(planned.map_family(params, split, part))
+        for part in ("held_out", "test")
     }
+    if not (runs := [record for effect in effects["test"] for record in effect.records]):
+        return {}
+    title = f"Where extra orders pay on {runs[0].data}: ×{high} less ×{low}, in points"
+    return {"cfq_map": cfq_controls.map_figure(title, cfq.map_sizes(params), effects)}
+
+
+def _translation(records: Sequence[Record]) -> Outputs:
+    outputs: Outputs = {}
+    cells = [record for record in records if "control" not in record.levels]
+    for number in tables.TABLES if cells else ():
+        outputs[f"table{number}"] = tables.table(number, cells)
+        outputs[f"table{number}_heatmap"] = tables.heat_map(number, cells)
+    return outputs | {"translation_controls": mt_controls.table(records)}
+
+
+def _verdicts(params: Params, evidence: Evidence) -> Outputs:
+    every = ((family, evidence.effects(family)) for family in planned.families(params))
+    judged = [(family, own) for family, own in every if any(effect.records for effect in own)]
+    return {"verdicts": verdicts.table(judged)} if judged else {}
 
 
 def _yours(params: Params, records: Sequence[Record]) -> Outputs:
@@ -62,16 +105,18 @@ def draw(params: Params, experiment: Experiment | None = None) -> Outputs:
         [r for r in records if r.experiment == name and experiment in (None, name)]
         for name in ("cfq", "mt", "linking", "yours")
     )
-    outputs: Outputs = {}
+    evidence = Evidence(records, params.cfq_smoothing)
+    outputs = _verdicts(params, evidence) if experiment is None else {}
     if experiment in (None, "cfq") and (shapes := read_shapes(folder)):
         outputs["figure2"] = figure2(shapes)
     if queries:
         outputs |= _figure3(params, queries)
+    if not all(map(is_shown, queries)):
+        outputs |= _map(params, evidence) | {"cfq_controls": cfq_controls.table(queries)}
     if own:
         outputs |= _yours(params, own)
-    for number in tables.TABLES if mt else ():
-        outputs[f"table{number}"] = tables.table(number, mt)
-        outputs[f"table{number}_heatmap"] = tables.heat_map(number, mt)
+    if mt:
+        outputs |= _translation(mt)
     outputs |= _linking(params, linked)
     if records:
         outputs |= {"results": results_frame(records), "curves": curves_frame(records)}

@@ -34,6 +34,9 @@ def cells(table: int) -> dict[tuple[float, float], float]:
     }
 
 
+# Exact match on MCD1 of a Transformer trained from scratch (Keysers et al. 2020).
+MCD1_TRANSFORMER, MCD1_TRANSFORMER_SPREAD = 34.9, 1.1
+
 # *Revisit Systematic Generalization via Meaningful Learning* (Shi et al.), from its authors' poster
 # and repository. Each figure is a sequence accuracy, but translation's, which is BLEU on IWSLT14.
 LINKING_MODELS = ("rnn", "cnn", "transformer")

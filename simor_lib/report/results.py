@@ -1,6 +1,7 @@
 """Records as data frames: results.csv and curves.csv."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from math import nan
 from statistics import mean, stdev
 
 import pandas as pd
@@ -38,6 +39,29 @@ def mean_and_spread(values: Sequence[float]) -> str:
     if not values:
         return "not run"
     return f"{mean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
+
+
+def by_condition(records: Sequence[Record]) -> dict[str, list[Record]]:
+    found: dict[str, list[Record]] = {}
+    for record in records:
+        found.setdefault(record.condition, []).append(record)
+    return found
+
+
+def scores_of(
+    arms: Mapping[str, Sequence[Record]], columns: Mapping[str, tuple[str, str]]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each condition, for people and for programs. A score that none has is left out."""
+    shown = pd.DataFrame(index=range(len(arms)))
+    data = pd.DataFrame({"condition": list(arms), "seeds": [len(own) for own in arms.values()]})
+    for heading, key in columns.items():
+        values = [[r.score(*key).value for r in own if r.has(*key)] for own in arms.values()]
+        if any(values):
+            shown[heading] = [mean_and_spread(own) if own else "" for own in values]
+            name = "_".join(key)
+            data[name] = [mean(own) if own else nan for own in values]
+            data[f"{name}_sd"] = [stdev(own) if len(own) > 1 else nan for own in values]
+    return shown, data.round(3)
 
 
 def seeds_in_words(counts: Sequence[int], each: str) -> str:

@@ -11,12 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simor_lib.records import Record
+from simor_lib.report.curves import seed_curves
 from simor_lib.report.formats import Sentence, Table
 from simor_lib.report.results import mean_and_spread
 from simor_lib.report.style import COLOURS, panels
 from simor_lib.scoring.answers import METRICS
-from simor_lib.scoring.intervals import Difference, Total, paired_difference, percent_right
-from simor_lib.scoring.translations import corpus_bleu
+from simor_lib.scoring.intervals import Difference, paired_difference
+from simor_lib.scoring.totals import total_of
 
 ARMS = {"plain": "Without extra targets", "extra": "With extra targets"}
 SCORES = {
@@ -32,10 +33,6 @@ EXTRAS = {
     "rows": "rows that share a source",
     "function": "your function",
 }
-
-
-def _total(metric: str) -> Total:
-    return percent_right if metric in METRICS["match"] else lambda s, _: corpus_bleu([s.tolist()])
 
 
 def verdict(difference: Difference) -> str:
@@ -65,8 +62,10 @@ class Comparison:
 
     @property
     def missing(self) -> list[str]:
+        """A sentence that names the runs that are absent, if any are."""
         seeds = sorted({*self.asked, *(seed for _, seed in self.runs)})
-        return [f"{a} seed{s}" for s in seeds for a in ARMS if (a, s) not in self.runs]
+        absent = [f"{a} seed{s}" for s in seeds for a in ARMS if (a, s) not in self.runs]
+        return [f"Not run: {', '.join(absent)}."] if absent else []
 
     @property
     def first(self) -> Record:
@@ -87,7 +86,9 @@ class Comparison:
                 [self.runs[arm, seed].score("test", metric).rows() for seed in self.seeds]
                 for arm in ARMS
             )
-            found[metric] = paired_difference(list(zip(plain, extra, strict=True)), _total(metric))
+            found[metric] = paired_difference(
+                list(zip(plain, extra, strict=True)), total_of(metric)
+            )
         return found
 
     @property
@@ -98,7 +99,7 @@ class Comparison:
 
 
 def sentence(comparison: Comparison) -> Sentence:
-    missing = f" Not run: {', '.join(comparison.missing)}." if comparison.missing else ""
+    missing = "".join(f" {note}" for note in comparison.missing)
     if not comparison.seeds:
         return Sentence(f"There is no answer yet on {comparison.first.data}.{missing}")
     metric, first = comparison.metrics[0], comparison.first
@@ -147,7 +148,7 @@ def _notes(comparison: Comparison) -> list[str]:
             "The extra references come from the paraphraser that was used in training, so the "
             "first row also rewards imitating it."
         )
-    return notes + [f"Not run: {', '.join(comparison.missing)}."] * bool(comparison.missing)
+    return notes + comparison.missing
 
 
 def table(comparison: Comparison) -> Table:
@@ -174,7 +175,7 @@ def _curves(ax: Axes, comparison: Comparison) -> None:
     wanted = ("validation", comparison.metrics[0])
     for colour, (arm, label) in zip(COLOURS, ARMS.items(), strict=False):
         runs = (record for record in comparison.records if record.condition == arm)
-        curves = pd.DataFrame([{p[0]: p[3] for p in r.curve if p[1:3] == wanted} for r in runs])
+        curves = seed_curves(runs, *wanted).T
         if curves.empty:
             ax.plot([], color=colour, label=f"{label}: not run")
             continue
@@ -199,8 +200,8 @@ def _differences(ax: Axes, comparison: Comparison) -> None:
 
 
 def figure(comparison: Comparison) -> Figure:
-    missing = f"\nNot run: {', '.join(comparison.missing)}" if comparison.missing else ""
-    drawn, ((left, right),) = panels(comparison.subject + missing, 1, 2, (4.8, 3.6))
+    title = "\n".join([comparison.subject, *comparison.missing])
+    drawn, ((left, right),) = panels(title, 1, 2, (4.8, 3.6))
     _curves(left, comparison)
     _differences(right, comparison)
     return drawn

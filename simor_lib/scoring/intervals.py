@@ -1,14 +1,15 @@
-"""Intervals for a score on a sampled test set, and for the difference between two arms."""
+"""Intervals for scores and their differences: over test items, over seeds, and over both."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import binomtest, t
+from scipy.stats import binomtest, norm, t
 
 RESAMPLES = 1000
 Rows = NDArray[np.int32]  # a run's statistics: a row for each test item
+Floats = NDArray[np.float64]
 Total = Callable[[NDArray[np.int64], int], float]  # the score, from the rows' sums and their number
 
 
@@ -26,6 +27,41 @@ class Difference(NamedTuple):
     mean: float
     low: float  # both are NaN with one seed
     high: float
+
+
+def over_seeds(samples: Sequence[Sequence[float]], level: float) -> Difference:
+    """The t interval of a sum of means, of samples that are independent of each other.
+
+    One sample of differences gives the paired interval; two, one of them negated, give Welch's.
+    """
+    mean, counts = float(sum(map(np.mean, samples))), np.array([len(own) for own in samples])
+    if counts.min() < 2:
+        return Difference(mean, np.nan, np.nan)
+    variances = np.array([np.var(own, ddof=1) for own in samples]) / counts
+    return _satterthwaite(mean, variances, counts - 1, level)
+
+
+def _satterthwaite(
+    mean: float, variances: Floats, freedoms: NDArray[np.int64], level: float
+) -> Difference:
+    if not (variance := variances.sum()):
+        return Difference(mean, mean, mean)
+    freedom = variance**2 / (variances**2 / freedoms).sum()
+    half = float(t.ppf((1 + level) / 2, freedom) * np.sqrt(variance))
+    return Difference(mean, mean - half, mean + half)
+
+
+def resampled_items(items: int, resamples: int = RESAMPLES) -> NDArray[np.int64]:
+    """How often each resample draws each item. It is the same for every run, which pairs them."""
+    rng = np.random.RandomState(0)
+    draws = (np.bincount(rng.randint(items, size=items), minlength=items) for _ in range(resamples))
+    return np.stack(list(draws))
+
+
+def over_items(mean: float, resampled: Floats, level: float) -> Difference:
+    """A normal interval, from the bootstrap's spread: its far percentiles need more resamples."""
+    half = float(norm.ppf((1 + level) / 2) * np.std(resampled, ddof=1))
+    return Difference(mean, mean - half, mean + half)
 
 
 def paired_difference(
@@ -48,12 +84,8 @@ def paired_difference(
     mean = float(np.mean(each))
     if seeds < 2:
         return Difference(mean, np.nan, np.nan)
-    rng = np.random.RandomState(0)
-    draws = (np.bincount(rng.randint(items, size=items), minlength=items) for _ in range(resamples))
+    draws = resampled_items(items, resamples)
     of_items = np.var([np.mean(differences(weights)) for weights in draws], ddof=1)
     of_seeds = np.var(each, ddof=1) / seeds
-    if not (variance := of_seeds + of_items):
-        return Difference(mean, mean, mean)
-    freedom = variance**2 / (of_seeds**2 / (seeds - 1) + of_items**2 / max(items - 1, 1))
-    half = float(t.ppf(0.975, freedom) * np.sqrt(variance))
-    return Difference(mean, mean - half, mean + half)
+    variances = np.array([of_seeds, of_items])
+    return _satterthwaite(mean, variances, np.array([seeds - 1, max(items - 1, 1)]), 0.95)

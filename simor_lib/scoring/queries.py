@@ -6,7 +6,7 @@ from simor_lib.data.pairs import Split
 from simor_lib.errors import InputError
 from simor_lib.scoring import Scores
 from simor_lib.scoring.renaming import same_but_for_names
-from simor_lib.sparql import parse_query
+from simor_lib.sparql import Query, parse_query
 
 MatchLevel = Literal["text", "order", "renaming"]
 MATCH_LEVELS: tuple[MatchLevel, ...] = get_args(MatchLevel)
@@ -37,14 +37,29 @@ def queries_match(prediction: str, gold: str, up_to: MatchLevel = "order") -> bo
     return same_but_for_names(given, wanted)
 
 
-def score_queries(predictions: list[str], split: Split) -> Scores:
-    """The percentage of predictions that are right, at each level."""
-    items = {
-        f"match_{level}": [
-            [int(any(queries_match(prediction, gold, level) for gold in golds))]
-            for prediction, golds in zip(predictions, split.references, strict=True)
-        ]
-        for level in MATCH_LEVELS
-    }
+def with_clauses_sorted(text: str) -> str:
+    """As CFQ writes its queries. What is not a query is left as it is."""
+    try:
+        head, clauses = parse_query(text)
+    except InputError:
+        return text
+    return str(Query(head, tuple(sorted(clauses))))
+
+
+def _hits(predictions: list[str], split: Split, level: MatchLevel) -> list[list[int]]:
+    return [
+        [int(any(one == gold or queries_match(one, gold, level) for gold in golds))]
+        for one, golds in zip(predictions, split.references, strict=True)
+    ]
+
+
+def score_queries(predictions: list[str], split: Split, also_sorted: bool = False) -> Scores:
+    """The percentage of predictions that are right, at each level.
+
+    `match_sorted` is exact text, after the prediction's clauses are sorted.
+    """
+    items = {f"match_{level}": _hits(predictions, split, level) for level in MATCH_LEVELS}
+    if also_sorted:
+        items["match_sorted"] = _hits(list(map(with_clauses_sorted, predictions)), split, "text")
     values = {name: 100 * sum(hit for (hit,) in hits) / len(hits) for name, hits in items.items()}
     return Scores(values, items)

@@ -1,4 +1,4 @@
-"""BLEU and TER against several references.
+"""BLEU and TER against several references, and chrF against one.
 
 sacreBLEU computes each sentence's statistics, at most once for each distinct pair of hypothesis
 and reference. The conventions differ only in which statistics they add up.
@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import Literal, get_args
 
 from sacrebleu.metrics.bleu import BLEU
+from sacrebleu.metrics.chrf import CHRF
 from sacrebleu.metrics.ter import TER
 
 from simor_lib.data.pairs import Split
@@ -21,7 +22,7 @@ from simor_lib.scoring import Scores
 Convention = Literal["best", "pooled"]
 Row = list[int]
 
-_BLEU, _TER = BLEU(effective_order=True, force=True), TER()
+_BLEU, _TER, _CHRF = BLEU(effective_order=True, force=True), TER(), CHRF()
 _CACHED_PAIRS = 2**16  # a grid's cells often give the same output for a sentence
 
 
@@ -91,7 +92,25 @@ def corpus_ter(rows: Sequence[Row]) -> float:
     return 100 * sum(edits for edits, _, _ in rows) / sum(words / n for _, words, n in rows)
 
 
-def signature(metric: BLEU | TER, references: Sequence[Sequence[str]], convention: str) -> str:
+def chrf_row(hypothesis: str, references: Sequence[str], _: Convention) -> Row:
+    """For each length of character n-gram: the hypothesis's, the reference's, and the matches."""
+    return _CHRF._extract_corpus_statistics([hypothesis], [[one] for one in references])[0]
+
+
+def corpus_chrf(rows: Sequence[Row]) -> float:
+    return _CHRF._compute_score_from_stats([sum(one) for one in zip(*rows, strict=True)]).score
+
+
+METRICS = {
+    "bleu": (BLEU, bleu_row, corpus_bleu),
+    "ter": (TER, ter_row, corpus_ter),
+    "chrf": (CHRF, chrf_row, corpus_chrf),
+}
+
+
+def signature(
+    metric: BLEU | TER | CHRF, references: Sequence[Sequence[str]], convention: str
+) -> str:
     """sacreBLEU's signature, and the convention."""
     counts = set(map(len, references))
     metric.num_refs = counts.pop() if len(counts) == 1 else -1
@@ -153,17 +172,17 @@ def score_translations(
 
 
 def _score_split(predictions: list[str], split: Split, metrics: Iterable[str]) -> Scores:
-    """Each metric is `bleu` or `ter`, then `_best`, `_pooled` or `_single` (first reference)."""
+    """Each metric is one of `METRICS`, then `_best`, `_pooled` or `_single` (first reference)."""
     predictions, every = _checked(predictions, split.references)
     scores = Scores({})
     for metric in metrics:
         name, mode = metric.split("_")
-        row, total = (bleu_row, corpus_bleu) if name == "bleu" else (ter_row, corpus_ter)
+        kind, row, total = METRICS[name]
         convention: Convention = "best" if mode == "best" else "pooled"
         lists = [own[:1] for own in every] if mode == "single" else every
         rows = [row(*sentence, convention) for sentence in zip(predictions, lists, strict=True)]
         scores.items[metric], scores.values[metric] = rows, total(rows)
-        scores.signatures[metric] = signature(BLEU() if name == "bleu" else TER(), lists, mode)
+        scores.signatures[metric] = signature(kind(), lists, mode)
     return scores
 
 
@@ -173,7 +192,8 @@ def score_for_validation(predictions: list[str], split: Split) -> Scores:
 
 def score_for_tables(predictions: list[str], split: Split) -> Scores:
     modes = ("best", "pooled", "single")
-    return _score_split(predictions, split, [f"{m}_{c}" for m in ("bleu", "ter") for c in modes])
+    metrics = [f"{name}_{mode}" for name in ("bleu", "ter") for mode in modes]
+    return _score_split(predictions, split, [*metrics, "chrf_single"])
 
 
 def score_bleu(predictions: list[str], split: Split) -> Scores:

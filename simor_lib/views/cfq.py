@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from simor_lib.augment.queries import original_share, ways_to_write
 from simor_lib.data.cfq import overlap
 from simor_lib.data.pairs import Pair, sample
-from simor_lib.experiments.cfq import divide, load_data
+from simor_lib.experiments.cfq_data import divide, load_data
 from simor_lib.params import Params
 from simor_lib.report.figure3 import AUGMENTATIONS
 from simor_lib.report.style import COLOURS, panels

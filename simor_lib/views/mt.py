@@ -79,8 +79,8 @@ def quality(found: Sequence[Paraphrases], each: int) -> pd.DataFrame:
 
 def cells(material: Material) -> pd.DataFrame:
     rows = {}
-    for name, (source, target) in conditions(material.params).items():
-        extra = material.extra_pairs(source, target, material.params.seeds[0])
+    for name, cell in conditions(material.params).items():
+        extra = material.extra_pairs(cell, material.params.seeds[0])
         copies = sum(is_copy for _, is_copy in extra)
-        rows[name] = (material.sizes[source], len(extra) - copies, copies)
+        rows[name] = (material.sizes[cell.source], len(extra) - copies, copies)
     return pd.DataFrame(rows.values(), list(rows), ["real pairs", "paraphrases", "copies"])

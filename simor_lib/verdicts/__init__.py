@@ -1,0 +1,1 @@
+"""From records to verdicts, by the rules in docs/plan.md."""

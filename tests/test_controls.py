@@ -1,0 +1,178 @@
+"""The controls, the map and the run beyond the paper: what each trains on, and what is drawn."""
+
+import gzip
+import re
+from collections import Counter
+
+import pytest
+import sacrebleu
+from helpers import tiny
+from hypothesis import given
+from hypothesis import strategies as st
+
+from simor_lib import grid, queries_match
+from simor_lib.augment.grouping import grouped, ungrouped
+from simor_lib.augment.sql import rearranged, with_orders
+from simor_lib.data import multi30k
+from simor_lib.data.cfq import load_cfq
+from simor_lib.data.download import DataFolder
+from simor_lib.data.pairs import Pair, Split
+from simor_lib.experiments import cfq, linking, mt
+from simor_lib.report.outputs import draw
+from simor_lib.scoring.queries import score_queries
+from simor_lib.scoring.translations import score_for_tables
+from simor_lib.sparql import Query, parse_query
+from simor_lib.study import add_record
+
+CONTROLS = {"cfq_controls": "arbitrary, fresh, variables, entities", "cfq_map_sizes": [100, 0]}
+
+
+def training_pairs(condition, seed=1):
+    (run,) = cfq.plan(tiny(**CONTROLS), [(f"generated/{condition}", seed)])
+    return [run.training.pairs[i] for i in range(len(run.training.pairs))]
+
+
+@pytest.fixture(scope="module")
+def gold():
+    return dict(training_pairs("order/x1"))
+
+
+def test_an_arbitrary_order_is_one_for_each_question_and_seed(gold):
+    own = training_pairs("arbitrary/x1")
+    assert [pair.source for pair in own] == list(gold)
+    assert all(queries_match(target, gold[source]) for source, target in own)
+    assert sum(target != gold[source] for source, target in own) > len(own) / 2
+    assert own == training_pairs("arbitrary/x1") != training_pairs("arbitrary/x1", seed=2)
+    fewest = min(own, key=lambda p: len(parse_query(p.target).clauses) + 9 * (gold[p[0]] == p[1]))
+    assert Counter(training_pairs("arbitrary/x100"))[fewest] == 99  # it is what fills the rest
+
+
+def test_fresh_orders_last_the_training_and_favour_no_order(gold):
+    own, params = training_pairs("fresh"), tiny()
+    assert len(own) >= params.cfq_steps * params.cfq_batch_size
+    assert all(queries_match(target, gold[source]) for source, target in own)
+    of_two = [t == gold[s] for s, t in own if len(parse_query(t).clauses) == 2]
+    assert sum(of_two) / len(of_two) == pytest.approx(0.5, abs=3 * 0.5 / len(of_two) ** 0.5)
+
+
+def test_variables_are_renamed_in_the_query_and_entities_on_both_sides(gold):
+    own = training_pairs("variables")
+    assert all(queries_match(target, gold[source], "renaming") for source, target in own)
+    assert not all(queries_match(target, gold[source]) for source, target in own)
+    own = training_pairs("entities")
+    assert sum(source in gold for source, _ in own) < len(own) / 2
+    for source, target in own:
+        back = {name: f"M{i}" for i, name in enumerate(re.findall(r"M\d", source))}
+        first = [re.sub(r"M\d", lambda m, back=back: back[m[0]], text) for text in (source, target)]
+        assert queries_match(first[1], gold[first[0]])
+        assert list(parse_query(target).clauses) == sorted(parse_query(target).clauses)
+
+
+def test_the_maps_sizes_share_their_tests_and_seen_questions_are_trained_on():
+    params = tiny(cfq_seen_size=20, **CONTROLS)
+    whole, cut = cfq.plan(params, [("generated/order/x1", 1), ("generated/order/x1/100", 1)])
+    assert (len(whole.training.pairs), len(cut.training.pairs)) == (500, 100)
+    assert all(whole.tests[name] == cut.tests[name] for name in ("held_out", "dev", "test"))
+    trained = {cut.training.pairs[i].source for i in range(100)}
+    assert trained >= set(cut.tests["seen"].sources)
+    assert trained.isdisjoint(cut.tests["held_out"].sources)
+    assert cfq.map_sizes(tiny(cfq_map_sizes=[100, 500, 0])) == [100, 0]
+
+
+def test_the_controls_run_and_are_drawn_apart_from_figure_3(tmp_path):
+    quick = {"cfq_steps": 2, "beyond_steps": 2, "cfq_max_length": 30, "cfq_seen_size": 5}
+    params = tiny(tmp_path, cfq_factors=[1, 10], only="cfq", **quick, **CONTROLS)
+    for run in grid.plan(params):
+        add_record(run.finish(params.hardware), params.figures_dir, params.runs_dir)
+    outputs = draw(params)
+    assert outputs["figure3_scores"].data["factor"].tolist() == [1, 10]
+    assert len(outputs["figure3"].axes) == 4
+    assert set(outputs["cfq_controls"].data["condition"]) == set(cfq.conditions(params))
+    assert (params.figures_dir / "cfq_map.png").exists()
+    assert set(outputs["verdicts"].data["verdict"]) == {"undecided"}  # with one seed
+    assert "not run" not in outputs["verdicts"].markdown()
+
+
+def test_a_conjunction_is_written_once():
+    clauses = [f"M0 {p} {o}" for p in "pq" for o in ("M1", "M2")] + ["FILTER ( M0 != M3 )", "a b"]
+    own = str(grouped(Query("ASK", tuple(clauses))))
+    assert own == "ASK { M0 p , q M1 , M2 . M0 != M3 . a b }"
+    assert ungrouped(own) == str(Query("ASK", tuple(clauses)))
+
+
+@given(st.lists(st.tuples(*[st.sampled_from("abc")] * 3).map(" ".join), min_size=1, max_size=12))
+def test_grouping_loses_no_clause_and_adds_none(clauses):
+    query = Query("ASK", tuple(clauses))
+    assert queries_match(ungrouped(str(grouped(query))), str(query))
+
+
+@given(st.lists(st.sampled_from(["ASK", "{", "}", ",", ".", "a", "!="])).map(" ".join))
+def test_whatever_a_model_writes_can_be_ungrouped_and_scored(text):
+    scores = score_queries([ungrouped(text)], Split([""], [["ASK { x y z }"]]), also_sorted=True)
+    assert set(scores.values.values()) == {0}
+
+
+def test_mcd1s_queries_survive_grouping(real_data):
+    for target in {pair.target for pair in load_cfq("mcd1", DataFolder(real_data, "")).dev}:
+        assert queries_match(ungrouped(str(grouped(parse_query(target)))), target)
+
+
+def test_sorting_mends_the_order_and_nothing_else():
+    split = Split([""] * 3, [["ASK { a . b }"]] * 3)
+    items = score_queries(
+        ["ASK { a . b }", "ASK { b . a }", "ASK { a . a . b }"], split, True
+    ).items
+    assert items["match_text"] == [[1], [0], [0]]
+    assert items["match_sorted"] == [[1], [1], [0]]
+    assert items["match_order"] == [[1], [1], [1]]
+
+
+def test_each_where_is_rearranged_on_its_own():
+    sql = "SELECT a WHERE {} GROUP BY c HAVING z AND y ;"
+    inner = "x = ( SELECT MAX( y ) WHERE {} )"
+    written = sql.format(inner.format("( q ) AND ( p )") + " AND b")
+    assert rearranged(written, sorted) == sql.format("b AND " + inner.format("( p ) AND ( q )"))
+    orders = {pair.target for pair in with_orders([Pair("", written)], 50, seed=1)}
+    assert len(orders) == 4
+    assert len({rearranged(one, sorted) for one in orders}) == 1
+    for fixed in ("WHERE z OR y AND x", "WHERE z BETWEEN 2 AND 1", ") ( WHERE"):
+        assert rearranged(fixed, sorted) == fixed
+
+
+def test_one_order_on_geo_is_the_plain_model_scored_in_any_order(real_data):
+    params = tiny(data_dir=real_data, linking_data="geo", linking_order_factors=[1, 10])
+    names = [f"geo/rnn/inductive{end}" for end in ("", "/orders1", "/orders10")]
+    plain, one, ten = linking.plan(params, [(name, 1) for name in names])
+    assert plain.training.folder == one.training.folder != ten.training.folder
+    assert len(ten.training.pairs) == 10 * len(plain.training.pairs)
+    split = Split([""], [["WHERE a AND b"]])
+    found = [
+        run.scorer(["WHERE b AND a"], split).values["sequence_accuracy"] for run in (plain, one)
+    ]
+    assert found == [0, 100]
+
+
+def test_duplicates_add_nothing_but_copies(tmp_path):
+    params = tiny(tmp_path, mt_controls="duplicates, descriptions")
+    controls = [name for name, cell in mt.conditions(params).items() if cell.control]
+    assert controls == ["generated/20to100/duplicates"]  # generated data has no descriptions
+    material = mt.Material(params)
+    extra = material.extra_pairs(mt.Cell(20, 100, "duplicates"), seed=1)
+    assert Counter(extra) == Counter((pair, True) for pair in material.subset(20) * 4)
+
+
+def test_descriptions_are_the_other_four_of_an_images_five(mirror, tmp_path):
+    files = {"task1/raw/train.de": "eins\nzwei\n", "task1/raw/train.en": "a1\nb3 b3 b3.\n"}
+    files |= {f"task2/raw/train.{n}.en": f"a{n}\nb{n} b{n} b{n}\n" for n in range(1, 6)}
+    for name, text in files.items():
+        mirror.serve(f"{multi30k.URL}/{name}.gz", gzip.compress(text.encode()))
+    first, second = multi30k.load_descriptions(DataFolder(tmp_path, mirror.url)).values()
+    assert first == ["a2", "a3", "a4", "a5"]
+    assert [text[:2] for text in second] == ["b1", "b2", "b4", "b5"]
+
+
+def test_chrf_is_sacrebleus():
+    outputs, golds = ["the cat sat", "dogs ran off"], ["the cat sat down", "a dog ran away"]
+    split = Split(["", ""], [[gold, "another reference"] for gold in golds])
+    found = score_for_tables(outputs, split).values["chrf_single"]
+    assert found == pytest.approx(sacrebleu.corpus_chrf(outputs, [golds]).score)

@@ -1,0 +1,149 @@
+"""Intervals and verdicts, on records whose truth is known."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, tiny
+from scipy import stats
+
+from benchmarks.coverage import SPREADS, coverage
+from simor_lib import grid
+from simor_lib.params import Params, load_params
+from simor_lib.records import Score, read_record
+from simor_lib.report import mt_controls, verdicts
+from simor_lib.report.curves import crossing
+from simor_lib.scoring.intervals import Difference, over_seeds
+from simor_lib.scoring.totals import total_of
+from simor_lib.verdicts import planned
+from simor_lib.verdicts.claims import Claim, Family, Term
+from simor_lib.verdicts.effects import Evidence
+
+RECORDS = ROOT / "figures" / "laptop" / "records"
+A_RECORD = read_record(RECORDS / "cfq-mcd1-order-x1-seed1.json")
+ITEMS = 1000
+
+
+def run(condition, seed, percent=0, curve=()):
+    """It gets the first `percent` of the items right."""
+    hits = [[int(item < percent * ITEMS / 100)] for item in range(ITEMS)]
+    return replace(
+        A_RECORD,
+        condition=condition,
+        seed=seed,
+        scores=[Score.of("test", "match_order", percent, "", hits)],
+        curve=[(100 * i, "test", "match_order", v) for i, v in enumerate(curve, start=1)],
+    )
+
+
+def claim(smallest=2, **changes):
+    ahead, behind = ([Term(name, "test", "match_order")] for name in "ba")
+    return replace(Claim("b beats a", "", ahead, behind, smallest), **changes)
+
+
+def effect(a, b, claims=None, **family):
+    records = [
+        run(name, seed, **(value if isinstance(value, dict) else {"percent": value}))
+        for name, own in (("a", a), ("b", b))
+        for seed, value in enumerate(own, start=1)
+    ]
+    return Evidence(records, 1).effects(Family("", "cfq", claims or [claim()], **family))[0]
+
+
+def test_the_intervals_over_seeds_are_welchs_and_the_paired_one():
+    a, b = np.array([1.0, 2.5, 2.0, 4.0]), np.array([5.0, 9.0, 4.0, 6.5])
+    welch = stats.ttest_ind(b, a, equal_var=False).confidence_interval(0.99)
+    assert over_seeds([b, -a], 0.99)[1:] == pytest.approx(welch)
+    assert over_seeds([b - a], 0.9)[1:] == pytest.approx(
+        stats.ttest_rel(b, a).confidence_interval(0.9)
+    )
+
+
+@pytest.mark.parametrize("spread", SPREADS)
+def test_each_interval_covers_its_own_effect_on_simulated_data(spread):
+    of_seeds, of_items, _ = coverage(SPREADS[spread], seeds=3, items=300, level=0.95, studies=600)
+    assert min(of_seeds, of_items) > 91
+
+
+@pytest.mark.parametrize(
+    ("ends", "changes", "verdict"),
+    [
+        ([(1, 5), (2, 4)], {}, "holds"),
+        ([(-9, -1), (-6, -4)], {}, "fails"),
+        ([(0.5, 1.5)], {}, "fails"),  # there is an effect, but none that matters
+        ([(-1, 3)], {}, "undecided"),
+        ([(-1, 7), (2, 4)], {}, "undecided"),
+        ([(0.5, 2.5), (1.2, 1.8)], {}, "undecided"),
+        ([], {}, "undecided"),
+        ([(0.9, 3)], {"threshold": 42}, "undecided"),
+        ([(1.1, 3)], {"threshold": 42}, "holds"),
+        ([(1, 5)], {"is_level": True}, "undecided"),
+        ([(3, 5)], {"is_level": True}, "holds"),
+    ],
+)
+def test_a_claim_fails_only_if_its_intervals_exclude_what_matters(ends, changes, verdict):
+    assert claim(**changes).judge([Difference(0, *own) for own in ends]) == verdict
+
+
+def test_the_bootstrap_pairs_items_and_more_claims_widen_it():
+    found = effect([40, 40, 40], [50, 50, 50])
+    assert (found.value, found.verdict, found.intervals["seeds"]) == (10, "holds", (10, 10, 10))
+    error = 100 * math.sqrt(0.1 * 0.9 / ITEMS)  # of the items on which the arms differ
+    assert found.intervals["items"].high - 10 == pytest.approx(1.96 * error, rel=0.07)
+    among_five = effect([40, 40, 40], [50, 50, 50], [claim()] * 5)
+    assert among_five.intervals["items"].high - 10 == pytest.approx(2.576 * error, rel=0.07)
+
+
+def test_too_few_seeds_decide_nothing_and_pilots_do_not_count():
+    assert effect([10, 10], [90, 90]).verdict == "undecided"
+    assert effect([10, 10, 10], [90, 90, 90], skipped_seeds=[1]).verdict == "undecided"
+    found = effect([99, 10, 30, 50, 70], [0, 20, 40, 60], paired=True, skipped_seeds=[1])
+    assert (found.seeds, found.intervals["seeds"]) == (3, (10, 10, 10))
+
+
+def test_a_speed_up_is_a_ratio_of_steps_or_is_not_reached():
+    assert crossing(pd.Series([10.0, 30, 50], [100, 200, 300]), 42) == pytest.approx(260)
+    slow, fast = {"curve": [10, 20, 30, 40, 50]}, {"curve": [40, 80]}
+    sooner = [claim(threshold=40)]
+    found = effect([slow] * 3, [fast] * 3, sooner)
+    assert (found.value, found.verdict) == (pytest.approx(4), "holds")
+    assert effect([fast] * 3, [slow] * 3, sooner).verdict == "fails"
+    missed = effect([slow, slow, {"curve": [10, 39]}], [fast] * 3, sooner)
+    text = verdicts.table([(Family("", "cfq", sooner), [missed, effect([], [1])])]).markdown()
+    assert "| not reached |  |  | 2× | 3 | undecided |" in text
+    assert "| not run |  |  | 2 |  | undecided |" in text
+
+
+def test_every_planned_claim_names_conditions_that_laptop_has():
+    params = load_params({"profile": "laptop"}, Params)
+    selected = grid.select(params)
+    for family in planned.families(params):
+        for one in family.claims:
+            assert {term.condition for term in (*one.ahead, *one.behind)} <= {
+                *selected[family.experiment]
+            }
+    assert len(list(planned.families(tiny(cfq_factors=10, mt_percents=50)))) > 0
+
+
+def test_the_bootstraps_totals_give_the_recorded_scores():
+    record = read_record(RECORDS / "mt-multi30k-20to100-seed1.json")
+    for metric in ("bleu_best", "bleu_single", "ter_best", "ter_single", "chrf_single"):
+        score = record.score("test", metric)
+        found = total_of(metric)(score.rows().sum(0), score.items)
+        assert found == pytest.approx(score.value, abs=1e-4)
+
+
+def test_a_paraphrases_worth_is_read_off_the_diagonal():
+    def cell(real, pairs, bleu, copies=0):
+        facts = {"real_pairs": real, "pairs": pairs, "extra_copies": copies}
+        return replace(
+            A_RECORD, facts=facts, scores=[Score.of("test", "bleu_single", bleu, "", [[0]])]
+        )
+
+    grown = cell(100, 500, 25, copies=200)
+    assert mt_controls.worth([grown], [cell(100, 100, 20), cell(400, 400, 30)]).mean == (
+        pytest.approx((200 - 100) / 200)
+    )
+    assert mt_controls.worth([grown], [cell(100, 100, 20), cell(400, 400, 19)]) is None
