@@ -58,6 +58,9 @@ cfq_max_gradient_norm: 1.0
 cfq_validate_every: 100
 
 beyond_steps: 0
+beyond_warmup_steps: 300
+beyond_learning_rate: 0.0015
+beyond_batch_size: 16
 beyond_layers: 2
 beyond_width: 128
 beyond_heads: 8

@@ -110,6 +110,9 @@ class Fields(BaseModel):
     cfq_validate_every: Positive
 
     beyond_steps: Count
+    beyond_warmup_steps: Count
+    beyond_learning_rate: Rate
+    beyond_batch_size: Positive
     beyond_layers: Positive
     beyond_width: Positive
     beyond_heads: Positive

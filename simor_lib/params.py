@@ -117,8 +117,9 @@ class Params(Fields):
 
     @property
     def beyond_recipe(self) -> Recipe:
-        """The CFQ runs' recipe, but for what the beyond_ parameters say."""
-        return self.recipe("cfq", model="transformer", **self._recipe_fields("beyond"))
+        """The CFQ runs' recipe, but for what the beyond_ parameters say. Ten validations."""
+        own = self._recipe_fields("beyond") | {"validate_every": max(self.beyond_steps // 10, 1)}
+        return self.recipe("cfq", model="transformer", **own)
 
     def linking_recipe(self, data: str, model: ModelKind) -> Recipe:
         """Steps go by the data, `scan`, `geo` or `adv`; layers and the rate go by the model."""

@@ -73,6 +73,7 @@ def beyond(plain: Run, train: list[Pair], params: Params) -> Run:
             monitors={name: monitors[name] for name in ("held_out", "dev")},
             scorer=_score,
         ),
+        tests={name: plain.tests[name] for name in ("held_out", "dev", "test")},
         scorer=_score,
         decode=Decoder(params.beyond_votes),
     )
