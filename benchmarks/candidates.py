@@ -40,6 +40,12 @@ CANDIDATES: dict[str, dict[str, Any]] = {
     "orders": {"beyond_fresh": ["orders"]},
     "any-order": {"beyond_fresh": ["orders"], "beyond_any_order": True},
     "vote": {"beyond_fresh": ["orders"], "beyond_votes": 6},
+    "relative-alone": {"beyond_grouped": False, "beyond_positions": "relative"},
+    "together": {
+        "beyond_grouped": False,
+        "beyond_positions": "relative",
+        "beyond_fresh": ["orders"],
+    },
 }
 
 
