@@ -64,13 +64,8 @@ beyond_batch_size: 16
 beyond_layers: 2
 beyond_width: 128
 beyond_heads: 8
-beyond_positions: absolute
-beyond_shared_layers: false
-beyond_embedding_scale: 1.0
-beyond_any_order: false
-beyond_grouped: false
-beyond_fresh: []
-beyond_votes: 0
+beyond_positions: relative
+beyond_fresh_orders: true
 
 mt_data: generated
 mt_percents: [20, 40, 60, 80, 100]

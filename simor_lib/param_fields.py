@@ -117,12 +117,7 @@ class Fields(BaseModel):
     beyond_width: Positive
     beyond_heads: Positive
     beyond_positions: Positions
-    beyond_shared_layers: bool
-    beyond_embedding_scale: Norm
-    beyond_any_order: bool
-    beyond_grouped: bool
-    beyond_fresh: NoneOrSeveral[Literal["entities", "orders"]]
-    beyond_votes: Count
+    beyond_fresh_orders: bool
 
     mt_data: CorpusName
     mt_percents: Several[Percent]

@@ -39,11 +39,7 @@ class Recipe:
     validate_every: int
     model: ModelKind = "transformer"
     max_gradient_norm: float = 1.0
-    # Only the `beyond` run has parameters for these, and only our Transformer reads them.
-    positions: Positions = "absolute"
-    shared_layers: bool = False
-    embedding_scale: float = 1.0
-    any_order: bool = False
+    positions: Positions = "absolute"  # a parameter of the `beyond` run alone
 
     def stated(self) -> dict[str, Any]:
         """For ids and stored files. Fields at their defaults are left out: a new one keeps both."""

@@ -1,6 +1,5 @@
 """One run: a model is trained, decodes its test sets, is scored, and leaves a record."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,19 +8,13 @@ from typing import Any
 from filelock import FileLock
 
 from simor_lib.data.pairs import Split
-from simor_lib.engines import REVISIONS, Translator
+from simor_lib.engines import REVISIONS
 from simor_lib.errors import if_memory_runs_out
 from simor_lib.recipe import Hardware
 from simor_lib.records import Record, Score, as_record, read_record, record_path, run_name
 from simor_lib.scoring import Scorer
 from simor_lib.storage import digest, read_stored, write_stored
 from simor_lib.training import Training
-
-Decode = Callable[[Translator, list[str], int], list[str]]  # sources and a beam -> predictions
-
-
-def as_decoded(translator: Translator, sources: list[str], beam: int) -> list[str]:
-    return translator.translate(sources, beam)
 
 
 @dataclass(frozen=True)
@@ -43,7 +36,6 @@ class Run:
     tests: dict[str, Split]
     scorer: Scorer
     beam: int
-    decode: Decode = as_decoded
 
     @property
     def name(self) -> str:
@@ -78,7 +70,7 @@ class Run:
             prefix = self.training.prefix
             with if_memory_runs_out(f"lower {prefix}_beam or {prefix}_max_length"):
                 outputs = {
-                    name: self.decode(translator, split.sources, self.beam)
+                    name: translator.translate(split.sources, self.beam)
                     for name, split in self.tests.items()
                 }
             write_stored(path, "predictions", outputs)

@@ -26,10 +26,10 @@ each_engine = pytest.mark.parametrize(
 each_model = pytest.mark.parametrize("kind", MODELS)
 
 
-def random_model(kind="transformer", seed=0, tokens=8):
+def random_model(kind="transformer", seed=0, tokens=8, **changes):
     """With weights that are large enough for its output to depend on all of its input."""
     torch.manual_seed(seed)
-    model = build_model(small_recipe(model=kind, layers=2), tokens).eval()
+    model = build_model(small_recipe(model=kind, layers=2, **changes), tokens).eval()
     for name, weight in model.named_parameters():
         if (kind, "embedding" in name) != ("transformer", True):  # else it repeats its input
             torch.nn.init.normal_(weight, std=0.5)

@@ -12,8 +12,9 @@ from simor_lib.engines.torch_engine.batches import Batch
 from simor_lib.engines.torch_engine.graphs import padded_loss, rectangle, rounded_up
 from simor_lib.engines.torch_engine.learner import summed_loss
 from simor_lib.models import cache
-from simor_lib.models.attention import attend
+from simor_lib.models.attention import attend, turned
 from simor_lib.models.dropout import Dropout
+from simor_lib.models.kinds import MODELS
 from simor_lib.models.packing import padded
 from simor_lib.vocabulary import START
 
@@ -106,10 +107,26 @@ def test_a_convolutional_decoder_sees_two_more_tokens_back_with_each_layer():
     assert changed.tolist() == [False, *[True] * 5, False, False]
 
 
-@each_model
+def test_relative_positions_tell_order_and_distance_but_not_place():
+    query, key = torch.randn(2, 1, 8, generator=torch.Generator().manual_seed(0))
+
+    def score(*places):
+        first, second = (turned(torch.tensor([place]), 4) for place in places)
+        return (first(query) * second(key)).sum().item()
+
+    assert score(3, 1) == pytest.approx(score(12, 10), abs=1e-4)
+    assert len({round(score(*places), 3) for places in [(3, 1), (1, 3), (4, 1)]}) == 3
+    one, other = outputs(random_model(positions="relative"), [[4, 5, 6], [5, 4, 6]], [START])
+    assert not torch.allclose(one, other, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "positions"), [*((kind, "absolute") for kind in MODELS), ("transformer", "relative")]
+)
 @torch.inference_mode()
-def test_cached_steps_equal_the_full_pass(kind):
-    model, target = random_model(kind), [START, *[4, 5, 6] * cache.FIRST_STEPS]
+def test_cached_steps_equal_the_full_pass(kind, positions):
+    model = random_model(kind, positions=positions)
+    target = [START, *[4, 5, 6] * cache.FIRST_STEPS]
     kept = model.start(packed(SOURCES), beam=1)
     steps = [model.step(torch.full((len(SOURCES), 1), token), kept) for token in target]
     torch.testing.assert_close(

@@ -77,14 +77,12 @@ class Transformer(nn.Module):
     def __init__(self, recipe: Recipe, vocabulary_size: int) -> None:
         super().__init__()
         self.width, self.heads = recipe.width, recipe.heads
-        self.relative, self.scale = recipe.positions == "relative", recipe.embedding_scale
-        self.marks: list[int] = []  # the tokens around clauses, if the loss accepts any order
+        self.relative = recipe.positions == "relative"
         self.embedding = nn.Embedding(vocabulary_size, recipe.width)
         nn.init.normal_(self.embedding.weight, std=recipe.width**-0.5)
         self.dropout = Dropout(recipe.dropout)
-        distinct, uses = (1, recipe.layers) if recipe.shared_layers else (recipe.layers, 1)
-        self.encoder = nn.ModuleList([EncoderLayer(recipe) for _ in range(distinct)] * uses)
-        self.decoder = nn.ModuleList([DecoderLayer(recipe) for _ in range(distinct)] * uses)
+        self.encoder = nn.ModuleList(EncoderLayer(recipe) for _ in range(recipe.layers))
+        self.decoder = nn.ModuleList(DecoderLayer(recipe) for _ in range(recipe.layers))
         self.encoder_norm = nn.LayerNorm(recipe.width)
         self.decoder_norm = nn.LayerNorm(recipe.width)
 
@@ -103,9 +101,9 @@ class Transformer(nn.Module):
         """[N] tokens and their places, [N] or [1] -> their vectors, and self-attention's turn."""
         x, scale = self.embedding(tokens), math.sqrt(self.width)
         if self.relative:
-            return self.dropout(x * (scale * self.scale)), turned(places, self.width // self.heads)
+            return self.dropout(x * scale), turned(places, self.width // self.heads)
         x = self.positions(longest).index_select(0, places).add(x, alpha=scale)
-        return self.dropout(x if self.scale == 1 else x * self.scale), unturned
+        return self.dropout(x), unturned
 
     def _packed(self, packed: Packed) -> Side:
         longest = max(length for _, length in packed.shapes)

@@ -37,7 +37,7 @@ def queries_match(prediction: str, gold: str, up_to: MatchLevel = "order") -> bo
     return same_but_for_names(given, wanted)
 
 
-def with_clauses_sorted(text: str) -> str:
+def _with_clauses_sorted(text: str) -> str:
     """As CFQ writes its queries. What is not a query is left as it is."""
     try:
         head, clauses = parse_query(text)
@@ -60,6 +60,6 @@ def score_queries(predictions: list[str], split: Split, also_sorted: bool = Fals
     """
     items = {f"match_{level}": _hits(predictions, split, level) for level in MATCH_LEVELS}
     if also_sorted:
-        items["match_sorted"] = _hits(list(map(with_clauses_sorted, predictions)), split, "text")
+        items["match_sorted"] = _hits(list(map(_with_clauses_sorted, predictions)), split, "text")
     values = {name: 100 * sum(hit for (hit,) in hits) / len(hits) for name, hits in items.items()}
     return Scores(values, items)

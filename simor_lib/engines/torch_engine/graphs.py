@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from simor_lib.engines.torch_engine.any_order import any_order_loss
 from simor_lib.engines.torch_engine.batches import Batch
 from simor_lib.models.packing import Block
 from simor_lib.models.transformer import Transformer
@@ -44,8 +43,6 @@ def padded_loss(model: Transformer, cells: Tensor, middle: int, smoothing: float
     source, gold = cells[:, :middle], cells[:, middle:]
     given = functional.pad(gold[:, :-1], (1, 0), value=START)
     logits = model.forward_padded(source, given) @ model.output_weight.T
-    if model.marks:
-        return any_order_loss(logits, gold, model.marks)
     return functional.cross_entropy(
         logits, gold.flatten(), ignore_index=PAD, reduction="none", label_smoothing=smoothing
     ).sum()

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from simor_lib.engines.devices import TYPES
 from simor_lib.engines.torch_engine.batches import Batch
-from simor_lib.engines.torch_engine.graphs import Graphs, padded_loss, rectangle
+from simor_lib.engines.torch_engine.graphs import Graphs
 from simor_lib.engines.torch_engine.loss import output_loss
 from simor_lib.models.kinds import Model
 from simor_lib.models.packing import Block, pack, send
@@ -34,9 +34,6 @@ def target_tokens(batches: Sequence[Batch]) -> int:
 
 def summed_loss(model: Model, batches: Sequence[Batch], smoothing: float) -> Tensor:
     device = model.output_weight.device
-    if isinstance(model, Transformer) and model.marks:
-        cells, middle = rectangle(batches)
-        return padded_loss(model, send(cells, device), middle, smoothing)
     source = pack([batch.source for batch in batches], device)
     given = pack([_before(batch.target) for batch in batches], device)
     gold = send(np.concatenate([target[target != PAD] for _, target in batches]), device)

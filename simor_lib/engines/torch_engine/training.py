@@ -12,13 +12,11 @@ from simor_lib.engines import Notes, TrainingLog, Validate
 from simor_lib.engines.checkpoints import Checkpoints
 from simor_lib.engines.devices import describe, training_precision, use_hardware
 from simor_lib.engines.examples import Pools, vocabulary_for
-from simor_lib.engines.torch_engine.any_order import MARKS
 from simor_lib.engines.torch_engine.batches import Batches, Place
 from simor_lib.engines.torch_engine.learner import Learner, target_tokens
 from simor_lib.engines.torch_engine.translator import TorchTranslator
 from simor_lib.errors import require_finite
 from simor_lib.models.kinds import build_model
-from simor_lib.models.transformer import Transformer
 from simor_lib.progress import Progress
 from simor_lib.recipe import Hardware, Recipe
 
@@ -39,8 +37,6 @@ def train(
     vocabulary = vocabulary_for(folder.name, vocabulary_texts, recipe)
     torch.manual_seed(seed)
     model = build_model(recipe, len(vocabulary)).to(device)
-    if recipe.any_order and isinstance(model, Transformer):
-        model.marks = vocabulary.encode(MARKS)
     learner = Learner(model, recipe, precision)
     translator = TorchTranslator(model, vocabulary, recipe)
     helpers = hardware.threads if device.type == "cuda" else 0
