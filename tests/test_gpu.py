@@ -1,6 +1,5 @@
 """The GPU path, on a card. `make gpu` runs these and then the benchmark."""
 
-import copy
 from itertools import islice
 
 import pytest
@@ -64,25 +63,12 @@ def test_the_card_gives_the_cpus_gradients(kind):
     assert (found[0] - found[1]).norm() < 1e-3 * found[0].norm()
 
 
-def test_graphs_of_several_sizes_give_the_cpus_updates():
-    recipe = small_recipe(layers=2, batch_size=8, label_smoothing=0.1, max_gradient_norm=1e9)
-    model, batches = model_and_batches(recipe)
-    found = []
-    for own in (model, copy.deepcopy(model).cuda()):
-        learner = Learner(own, recipe, "fp32")
-        groups = [batches[:1], batches, batches[1:], batches[:1], batches]
-        found.append([learner.update(one, step).item() for step, one in enumerate(groups, 1)])
-    assert len(learner.graphs.captured) == 3
-    assert found[1] == pytest.approx(found[0], rel=1e-3)
-    assert found[1][-1] < found[1][1]
-
-
 def test_a_step_never_waits_for_the_card_and_uses_fused_kernels(precision):
     recipe = small_recipe(batch_size=8, dropout=0.1, attention_dropout=0.1)
     model, batches = model_and_batches(recipe)
     learner = Learner(model.cuda(), recipe, precision)
+    learner.update(batches, 1)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
-        learner.update(batches, 1)  # which captures the graph
         torch.cuda.set_sync_debug_mode("error")
         try:
             loss = learner.update(batches, 2)

@@ -8,14 +8,10 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from simor_lib.engines.torch_engine import loss
-from simor_lib.engines.torch_engine.batches import Batch
-from simor_lib.engines.torch_engine.graphs import padded_loss, rectangle, rounded_up
-from simor_lib.engines.torch_engine.learner import summed_loss
 from simor_lib.models import cache
 from simor_lib.models.attention import attend, turned
 from simor_lib.models.dropout import Dropout
 from simor_lib.models.kinds import MODELS
-from simor_lib.models.packing import padded
 from simor_lib.vocabulary import START
 
 SENTENCE = st.lists(st.integers(3, 7), min_size=1, max_size=6)
@@ -59,27 +55,6 @@ def test_the_first_output_depends_on_each_word_of_the_source_and_on_their_order(
     sources = [[4, 5, 6, 7], [5, 5, 6, 7], [4, 5, 6, 6], [4, 6, 5, 7]]
     first, *others = outputs(random_model(kind), sources, [START])
     assert not any(torch.allclose(first, other, atol=1e-5) for other in others)
-
-
-@given(BLOCKS)
-def test_the_rectangle_that_a_card_gets_has_the_same_loss_and_gradients(blocks):
-    model = random_model()
-    batches = [Batch(*map(padded, zip(*block, strict=True))) for block in blocks]
-    cells, middle = rectangle(batches)
-    found = padded_loss(model, torch.from_numpy(cells), middle, 0.1)
-    expected = summed_loss(model, batches, 0.1)
-    torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-4)
-    ours, plain = (
-        torch.cat([g.flatten() for g in torch.autograd.grad(x, model.parameters())])
-        for x in (found, expected)
-    )
-    assert (ours - plain).norm() < 1e-3 * plain.norm()
-
-
-def test_a_card_gets_few_sizes_and_little_padding():
-    sizes = {size: rounded_up(size) for size in range(1, 1025)}
-    assert all(size <= up < max(size + 8, 1.25 * size) for size, up in sizes.items())
-    assert len(set(sizes.values())) == 24
 
 
 def test_the_rnns_encoder_is_torchs_bidirectional_lstm():

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from simor_lib.models.dropout import Dropout
-from simor_lib.models.packing import Layout
+from simor_lib.models.packing import Heads
 from simor_lib.recipe import Recipe
 
 # Keys and values, [B, H, S, D], and a mask to add to the scores, [B, H, 1 or T, S].
@@ -63,7 +63,7 @@ class Attention(nn.Module):
         self.dropout = Dropout(recipe.attention_dropout)
 
     def memories(
-        self, x: Tensor, heads: Layout, masks: Sequence[Tensor | None] = (), turn: Turn = unturned
+        self, x: Tensor, heads: Heads, masks: Sequence[Tensor | None] = (), turn: Turn = unturned
     ) -> list[Memory]:
         """[N, W] tokens -> what queries can look at, for each block."""
         flat_keys, flat_values = (functional.linear(x, w) for w in self.key_value.weight.chunk(2))
@@ -71,7 +71,7 @@ class Attention(nn.Module):
         return list(zip(keys, values, masks or [None] * len(keys), strict=True))
 
     def forward(
-        self, x: Tensor, heads: Layout, memories: list[Memory], turn: Turn = unturned
+        self, x: Tensor, heads: Heads, memories: list[Memory], turn: Turn = unturned
     ) -> Tensor:
         blocks = zip(heads.split(turn(self.query(x))), memories, strict=True)
         return self.out(heads.join([attend(q, memory, self.dropout) for q, memory in blocks]))

@@ -5,7 +5,7 @@ needs rectangles: blocks of B sentences of about one length, padded to T cells e
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -74,27 +74,6 @@ class _Move(torch.autograd.Function):
             None,
             None,
         )
-
-
-class Layout(Protocol):
-    """How [N, H * D] vectors become blocks of [B, H, T, D], and back."""
-
-    def split(self, x: Tensor) -> list[Tensor]: ...
-    def join(self, blocks: list[Tensor]) -> Tensor: ...
-
-
-class Rectangle(NamedTuple):
-    """The layout of one block that keeps its padding, so that N is B times T."""
-
-    rows: int
-    heads: int
-    depth: int
-
-    def split(self, x: Tensor) -> list[Tensor]:
-        return [x.view(self.rows, -1, self.heads, self.depth).transpose(1, 2)]
-
-    def join(self, blocks: list[Tensor]) -> Tensor:
-        return blocks[0].transpose(1, 2).reshape(-1, self.heads * self.depth)
 
 
 class Heads:

@@ -6,7 +6,7 @@ Shapes: N tokens without padding, W the width. While searching, B sentences have
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, cast
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -14,17 +14,8 @@ from torch import Tensor, nn
 from simor_lib.models.attention import Attention, Memory, Turn, turned, unturned
 from simor_lib.models.cache import Cache
 from simor_lib.models.dropout import Dropout
-from simor_lib.models.packing import Heads, Layout, Packed, Rectangle
+from simor_lib.models.packing import Heads, Packed
 from simor_lib.recipe import Recipe
-from simor_lib.vocabulary import PAD
-
-
-class Side(NamedTuple):
-    """A source or a target, embedded."""
-
-    x: Tensor  # [N, W]
-    turn: Turn
-    heads: Layout
 
 
 class FeedForward(nn.Module):
@@ -44,7 +35,7 @@ class EncoderLayer(nn.Module):
         self.norm, self.attention = nn.LayerNorm(recipe.width), Attention(recipe)
         self.feed_forward, self.dropout = FeedForward(recipe), Dropout(recipe.dropout)
 
-    def forward(self, x: Tensor, heads: Layout, masks: list[Tensor], turn: Turn) -> Tensor:
+    def forward(self, x: Tensor, heads: Heads, masks: list[Tensor], turn: Turn) -> Tensor:
         normed = self.norm(x)
         own = self.attention.memories(normed, heads, masks, turn)
         x = x + self.dropout(self.attention(normed, heads, own, turn))
@@ -61,7 +52,7 @@ class DecoderLayer(nn.Module):
     def forward(
         self,
         x: Tensor,
-        heads: Layout,
+        heads: Heads,
         source: list[Memory],
         turn: Turn,
         with_past: Callable[[list[Memory]], list[Memory]] = list,
@@ -105,42 +96,24 @@ class Transformer(nn.Module):
         x = self.positions(longest).index_select(0, places).add(x, alpha=scale)
         return self.dropout(x), unturned
 
-    def _packed(self, packed: Packed) -> Side:
-        longest = max(length for _, length in packed.shapes)
-        return Side(*self.embed(packed.tokens, packed.places, longest), Heads(packed, self.heads))
+    def embed_packed(self, packed: Packed) -> tuple[Tensor, Turn]:
+        return self.embed(packed.tokens, packed.places, max(length for _, length in packed.shapes))
 
-    def _padded(self, tokens: Tensor) -> Side:
-        rows, length = tokens.shape
-        places = torch.arange(length, device=tokens.device).repeat(rows)
-        layout = Rectangle(rows, self.heads, self.width // self.heads)
-        return Side(*self.embed(tokens.flatten(), places, length), layout)
-
-    def _encode(self, source: Side, masks: list[Tensor]) -> list[list[Memory]]:
-        x, turn, heads = source
+    def encode(self, source: Packed) -> list[list[Memory]]:
+        """What each layer of the decoder sees of the source."""
+        heads = Heads(source, self.heads)
+        (x, turn), masks = self.embed_packed(source), heads.padding_masks()
         for layer in self.encoder:
             x = layer(x, heads, masks, turn)
         x = self.encoder_norm(x)
         return [cast(DecoderLayer, layer).cross.memories(x, heads, masks) for layer in self.decoder]
 
-    def _decode(self, target: Side, source: list[list[Memory]]) -> Tensor:
-        x, turn, heads = target
-        for layer, seen in zip(self.decoder, source, strict=True):
-            x = layer(x, heads, seen, turn)
-        return self.decoder_norm(x)
-
-    def encode(self, source: Packed) -> list[list[Memory]]:
-        """What each layer of the decoder sees of the source."""
-        side = self._packed(source)
-        return self._encode(side, cast(Heads, side.heads).padding_masks())
-
     def forward(self, source: Packed, target: Packed) -> Tensor:
         """The decoder's output at each token of whole targets, [N, W]."""
-        return self._decode(self._packed(target), self.encode(source))
-
-    def forward_padded(self, source: Tensor, target: Tensor) -> Tensor:
-        """The same at every cell of a [B, T] target. No size depends on what the cells hold."""
-        mask = (source != PAD).float().log_()[:, None, None].expand(-1, self.heads, -1, -1)
-        return self._decode(self._padded(target), self._encode(self._padded(source), [mask]))
+        (x, turn), heads = self.embed_packed(target), Heads(target, self.heads)
+        for layer, seen in zip(self.decoder, self.encode(source), strict=True):
+            x = layer(x, heads, seen, turn)
+        return self.decoder_norm(x)
 
     def start(self, source: Packed, beam: int) -> Cache:
         """Begin to decode a source of one block, step by step."""

@@ -8,17 +8,15 @@ from torch import Tensor
 
 from simor_lib.engines.devices import TYPES
 from simor_lib.engines.torch_engine.batches import Batch
-from simor_lib.engines.torch_engine.graphs import Graphs
 from simor_lib.engines.torch_engine.loss import output_loss
 from simor_lib.models.kinds import Model
 from simor_lib.models.packing import Block, pack, send
-from simor_lib.models.transformer import Transformer
 from simor_lib.recipe import ADAM_BETAS, Recipe
 from simor_lib.vocabulary import PAD, START
 
 # A step's batches go through the model together while their tokens times its width stay below this.
 # That saves calls on a small model, and costs a large one no memory.
-TOGETHER, TOGETHER_IN_A_GRAPH = 2**19, 2**21
+TOGETHER = 2**19
 
 
 def _before(target: Block) -> Block:
@@ -49,38 +47,31 @@ class Learner:
         self.optimiser = torch.optim.Adam(self.parameters, betas=ADAM_BETAS, fused=fused)
         scaler = getattr(torch.amp, "GradScaler", torch.cuda.amp.GradScaler)  # moved in torch 2.3
         self.scaler = scaler(enabled=precision == "fp16")
-        self.graphs = None
-        if self.on_card and isinstance(model, Transformer):
-            self.graphs = Graphs(model, recipe.label_smoothing, self.type)
 
     def update(self, batches: Sequence[Batch], step: int) -> Tensor:
         """Learn from a step's batches, and return their loss for each target token."""
-        tokens = target_tokens(batches)
-        losses = [self._backward(group, tokens) for group in self._groups(batches)]
+        tokens, losses = target_tokens(batches), []
+        mixed = self.type != torch.float32
+        for group in self._groups(batches):
+            with torch.autocast(
+                "cuda" if self.on_card else "cpu", self.type if mixed else None, mixed
+            ):
+                loss = summed_loss(self.model, group, self.recipe.label_smoothing) / tokens
+            self.scaler.scale(loss).backward()
+            losses.append(loss.detach())
         self.scaler.unscale_(self.optimiser)
         torch.nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_gradient_norm)
         self.optimiser.param_groups[0]["lr"] = self.recipe.learning_rate_at(step)
         self.scaler.step(self.optimiser)
         self.scaler.update()
-        self.optimiser.zero_grad(set_to_none=self.graphs is None)
+        self.optimiser.zero_grad()
         return torch.stack(losses).sum()
-
-    def _backward(self, batches: Sequence[Batch], tokens: int) -> Tensor:
-        if self.graphs:
-            factor = self.scaler.scale(torch.full_like(self.graphs.factor, 1 / tokens))
-            return self.graphs.backward(batches, factor) / tokens
-        mixed = self.type != torch.float32
-        with torch.autocast("cuda" if self.on_card else "cpu", self.type if mixed else None, mixed):
-            loss = summed_loss(self.model, batches, self.recipe.label_smoothing) / tokens
-        self.scaler.scale(loss).backward()
-        return loss.detach()
 
     def _groups(self, batches: Sequence[Batch]) -> Iterator[list[Batch]]:
         group: list[Batch] = []
-        limit = TOGETHER_IN_A_GRAPH if self.graphs else TOGETHER
         for batch in batches:
             cells = sum(side.size for one in [*group, batch] for side in one)
-            if group and cells * self.recipe.width > limit:
+            if group and cells * self.recipe.width > TOGETHER:
                 yield group
                 group = []
             group.append(batch)
