@@ -65,7 +65,8 @@ beyond_layers: 2
 beyond_width: 128
 beyond_heads: 8
 beyond_positions: relative
-beyond_fresh_orders: true
+beyond_grouped: true
+beyond_fresh_orders: false
 
 mt_data: generated
 mt_percents: [20, 40, 60, 80, 100]

@@ -1,11 +1,7 @@
 # Real data and small models, for two CPU cores. Its records are in figures/laptop/.
 profile: laptop
-seeds: [1, 2, 3]
 
 cfq_splits: [mcd1]
-cfq_controls: [arbitrary, fresh, variables, entities]
-cfq_map_sizes: [1000, 10000, 0]
-cfq_seen_size: 2000
 cfq_held_out_size: 2000
 cfq_curve_size: 500
 cfq_thresholds: [10, 15, 20, 42, 80]
@@ -13,15 +9,16 @@ cfq_max_length: 160
 cfq_width: 128
 cfq_feed_forward: 256
 cfq_heads: 8
-cfq_batch_size: 64
+cfq_batch_size: 16
 cfq_accumulate: 4
-cfq_steps: 5000
-cfq_warmup_steps: 200
-cfq_learning_rate: 0.003
-cfq_validate_every: 125
+cfq_steps: 6000
+cfq_warmup_steps: 300
+cfq_learning_rate: 0.0015
+cfq_validate_every: 200
+
+beyond_steps: 8000
 
 mt_data: multi30k
-mt_controls: [duplicates, descriptions]
 mt_vocabulary: sentencepiece
 mt_vocabulary_size: 4000
 mt_max_length: 100
@@ -35,7 +32,6 @@ mt_learning_rate: 0.003
 mt_validate_every: 250
 
 paraphraser_steps: 15000
-other_paraphraser: google/flan-t5-base
 
 linking_engine: torch
 linking_data: [scan, geo, adv, geography, advising, translation]

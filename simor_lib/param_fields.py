@@ -117,6 +117,7 @@ class Fields(BaseModel):
     beyond_width: Positive
     beyond_heads: Positive
     beyond_positions: Positions
+    beyond_grouped: bool
     beyond_fresh_orders: bool
 
     mt_data: CorpusName

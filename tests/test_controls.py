@@ -7,17 +7,21 @@ from collections import Counter
 import pytest
 import sacrebleu
 from helpers import tiny
+from hypothesis import given
+from hypothesis import strategies as st
 
 from simor_lib import grid, queries_match
+from simor_lib.augment.grouping import grouped, ungrouped
 from simor_lib.augment.sql import rearranged, with_orders
 from simor_lib.data import multi30k
+from simor_lib.data.cfq import load_cfq
 from simor_lib.data.download import DataFolder
 from simor_lib.data.pairs import Pair, Split
 from simor_lib.experiments import cfq, linking, mt
 from simor_lib.report.outputs import draw
 from simor_lib.scoring.queries import score_queries
 from simor_lib.scoring.translations import score_for_tables
-from simor_lib.sparql import parse_query
+from simor_lib.sparql import Query, parse_query
 from simor_lib.study import add_record
 
 CONTROLS = {"cfq_controls": "arbitrary, fresh, variables, entities", "cfq_map_sizes": [100, 0]}
@@ -95,6 +99,30 @@ def test_the_run_beyond_has_its_own_recipe_and_no_curve_on_test():
     assert (recipe.steps, recipe.layers, recipe.positions) == (50, 3, "relative")
     assert recipe.feed_forward == tiny().cfq_feed_forward
     assert set(run.tests) - set(run.training.monitors) == {"test"}
+
+
+def test_a_conjunction_is_written_once():
+    clauses = [f"M0 {p} {o}" for p in "pq" for o in ("M1", "M2")] + ["FILTER ( M0 != M3 )", "a b"]
+    own = str(grouped(Query("ASK", tuple(clauses))))
+    assert own == "ASK { M0 p , q M1 , M2 . M0 != M3 . a b }"
+    assert ungrouped(own) == str(Query("ASK", tuple(clauses)))
+
+
+@given(st.lists(st.tuples(*[st.sampled_from("abc")] * 3).map(" ".join), min_size=1, max_size=12))
+def test_grouping_loses_no_clause_and_adds_none(clauses):
+    query = Query("ASK", tuple(clauses))
+    assert queries_match(ungrouped(str(grouped(query))), str(query))
+
+
+@given(st.lists(st.sampled_from(["ASK", "{", "}", ",", ".", "a", "!="])).map(" ".join))
+def test_whatever_a_model_writes_can_be_ungrouped_and_scored(text):
+    scores = score_queries([ungrouped(text)], Split([""], [["ASK { x y z }"]]), also_sorted=True)
+    assert set(scores.values.values()) == {0}
+
+
+def test_mcd1s_queries_survive_grouping(real_data):
+    for target in {pair.target for pair in load_cfq("mcd1", DataFolder(real_data, "")).dev}:
+        assert queries_match(ungrouped(str(grouped(parse_query(target)))), target)
 
 
 def test_sorting_mends_the_order_and_nothing_else():

@@ -15,7 +15,7 @@ from simor_lib.params import PROFILES, Params, load_params, read_parameter_file
 def test_a_profiles_name_and_its_file_agree(profile):
     by_name = load_params({"profile": profile}, Params)
     assert load_params(read_parameter_file(ROOT / "params" / f"{profile}.yaml"), Params) == by_name
-    assert len(select(by_name)["mt"]) == 15 + len(by_name.mt_controls)
+    assert len(select(by_name)["mt"]) == 15
 
 
 def test_strings_from_papermill_are_converted():

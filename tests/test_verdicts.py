@@ -6,17 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from helpers import ROOT, tiny
 from scipy import stats
 
 from benchmarks.coverage import SPREADS, coverage
 from simor_lib import grid
+from simor_lib.data.pairs import Split
 from simor_lib.params import Params, load_params
 from simor_lib.records import Score, read_record
 from simor_lib.report import mt_controls, verdicts
 from simor_lib.report.curves import crossing
 from simor_lib.scoring.intervals import Difference, over_seeds
 from simor_lib.scoring.totals import total_of
+from simor_lib.scoring.translations import score_for_tables
 from simor_lib.verdicts import planned
 from simor_lib.verdicts.claims import Claim, Family, Term
 from simor_lib.verdicts.effects import Evidence
@@ -116,8 +119,9 @@ def test_a_speed_up_is_a_ratio_of_steps_or_is_not_reached():
     assert "| not run |  |  | 2 |  | undecided |" in text
 
 
-def test_every_planned_claim_names_conditions_that_laptop_has():
-    params = load_params({"profile": "laptop"}, Params)
+def test_the_plans_parameters_give_every_condition_that_its_claims_name():
+    block = (ROOT / "docs" / "plan.md").read_text("utf-8").split("```yaml")[1].split("```")[0]
+    params = load_params(yaml.safe_load(block), Params)
     selected = grid.select(params)
     for family in planned.families(params):
         for one in family.claims:
@@ -128,11 +132,13 @@ def test_every_planned_claim_names_conditions_that_laptop_has():
 
 
 def test_the_bootstraps_totals_give_the_recorded_scores():
-    record = read_record(RECORDS / "mt-multi30k-20to100-seed1.json")
+    references = [["the cat sat down", "a cat sat on the mat"], ["one dog ran far away today"]]
+    scores = score_for_tables(
+        ["the cat sat on a mat", "a dog ran far away"], Split(["", ""], references)
+    )
     for metric in ("bleu_best", "bleu_single", "ter_best", "ter_single", "chrf_single"):
-        score = record.score("test", metric)
-        found = total_of(metric)(score.rows().sum(0), score.items)
-        assert found == pytest.approx(score.value, abs=1e-4)
+        found = total_of(metric)(np.sum(scores.items[metric], axis=0), 2)
+        assert found == pytest.approx(scores.values[metric])
 
 
 def test_a_paraphrases_worth_is_read_off_the_diagonal():

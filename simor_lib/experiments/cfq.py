@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from simor_lib.augment.queries import (
 )
 from simor_lib.data.cfq import overlap
 from simor_lib.data.pairs import Pair, Split, TrainingPairs, sample
+from simor_lib.experiments.beyond import beyond
 from simor_lib.experiments.cfq_data import divide
 from simor_lib.params import Params
 from simor_lib.runs import Run
@@ -97,7 +98,8 @@ class Material:
         params, train = self.params, self.parts.train
         split, augmentation, factor, size = condition
         if augmentation == "beyond":
-            return self._beyond(condition, seed)
+            plain = self.run(condition._replace(augmentation="fresh"), seed)
+            return beyond(replace(plain, condition=condition.name), train, params)
         pairs = self.pairs(condition, seed)
         # Renaming may use a name that no training query has.
         names = [*VARIABLE_NAMES, *(ENTITY_NAMES if augmentation == "entities" else ())]
@@ -130,31 +132,6 @@ class Material:
             tests=self.tests,
             scorer=score_queries,
             beam=params.cfq_beam,
-        )
-
-    def _beyond(self, condition: Condition, seed: int) -> Run:
-        """A run that aims only at a high score. Its curve leaves the test set alone."""
-        recipe, fresh = self.params.beyond_recipe, self.params.beyond_fresh_orders
-        plain, train = self.run(condition._replace(augmentation="fresh"), seed), self.parts.train
-        pairs = FreshPairs.enough(train, (new_order,), recipe, seed) if fresh else train
-        return replace(
-            plain,
-            condition=condition.name,
-            group=condition.name,
-            levels=plain.levels | {"augmentation": "beyond"},
-            settings=plain.settings | {"fresh_orders": fresh},
-            facts=plain.facts | {"pairs": len(pairs)},
-            training=replace(
-                plain.training,
-                name=f"cfq/{condition.name}",
-                engine="torch",
-                recipe=recipe,
-                pairs=pairs,
-                pairs_digest=digest([self.train_digest, "beyond", fresh]),
-                monitors={name: self.monitors[name] for name in ("held_out", "dev")},
-            ),
-            tests={name: self.tests[name] for name in ("held_out", "dev", "test")},
-            scorer=partial(score_queries, also_sorted=True),
         )
 
 

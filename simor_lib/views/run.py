@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from simor_lib.augment.grouping import ungrouped
 from simor_lib.errors import InputError
 from simor_lib.params import Params
 from simor_lib.records import Record
@@ -106,6 +107,8 @@ def errors(run: Run, params: Params, each: int = 2) -> Texts:
         return Texts(_column(absent, run.name))
     name = SHOWN_SPLIT[run.experiment]
     split, predictions = run.tests[name], run.predictions(params.hardware)[name]
+    if run.parameters.get("grouped"):
+        predictions = list(map(ungrouped, predictions))
     judges = {"cfq": _query_outcome, "mt": _translation_outcome, "linking": _sequence_outcome}
     judge = judges[run.training.prefix]
     outcomes = list(map(judge, predictions, split.references))
