@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from simor_lib.records import Record
 from simor_lib.report.figure3 import SPLITS
 from simor_lib.report.formats import Table
-from simor_lib.report.results import by_condition, scores_of, seeds_in_words
+from simor_lib.report.results import by_condition, scores_of, seeds_and_spread
 from simor_lib.report.style import panels
 from simor_lib.report.verdicts import number
 from simor_lib.verdicts.effects import Effect
@@ -50,8 +50,8 @@ def table(records: Sequence[Record]) -> Table:
     shown.insert(0, "Targets", names)
     captions = [f"{r.data}: {r.facts['questions']:,.0f} training pairs" for r in firsts]
     blocks = {str(name): block for name, block in shown.groupby(np.array(captions), sort=False)}
-    seeds = seeds_in_words([len(own) for own in arms.values()], "row")
-    note = f"{seeds}, ± their standard deviation. Unless it says otherwise, in any clause order."
+    seeds = seeds_and_spread([len(own) for own in arms.values()], "row")
+    note = f"{seeds}. Any clause order is right, unless the column says otherwise."
     return Table("Controls and training sizes: percentage of queries right", blocks, [note], data)
 
 

@@ -111,11 +111,11 @@ def _draw(ax: Axes, arms: list[Arm], split: str, reading: Reading) -> None:
 def figure3(records: Sequence[Record], reading: Reading) -> Figure:
     groups = comparisons(records)
     title = f"Figure 3. {'; '.join(groups)}\n{_method(groups, reading)}"
-    if len(records) > sum(map(len, groups.values())):
-        title += " Bands: 95% over seeds."
     title += " Dots: the first step past each dotted threshold."
+    if len(records) > sum(map(len, groups.values())):
+        title += "\nBands: the 95% t interval over seeds, at each step."
     splits = next(iter(groups.values()))[0].splits
-    figure, rows = panels(title, len(groups), len(splits), (12.6 / len(splits), 4.0))
+    figure, rows = panels(title, len(groups), len(splits), (12.6 / len(splits), 4.4))
     for axes, (heading, arms) in zip(rows, groups.items(), strict=True):
         for ax, split in zip(axes, splits, strict=True):
             _draw(ax, arms, split, reading)
@@ -123,7 +123,7 @@ def figure3(records: Sequence[Record], reading: Reading) -> Figure:
         for ax in axes[-2:]:  # dev and test are alike, so they get one scale
             ax.set_ylim(0, top)
         axes[0].set_ylabel(f"{heading}\n" * (len(groups) > 1) + "Queries right (%)")
-        axes[0].legend(loc="lower right", fontsize="x-small", frameon=False)
+        axes[1].legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), frameon=False)
     return figure
 
 

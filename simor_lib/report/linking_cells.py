@@ -12,7 +12,7 @@ from simor_lib.experiments.linking import Condition
 from simor_lib.param_types import LinkingData
 from simor_lib.records import Record
 from simor_lib.report import published
-from simor_lib.report.results import mean_and_spread, seeds_in_words
+from simor_lib.report.results import mean_and_spread, seeds_and_spread
 from simor_lib.scoring.intervals import wilson
 
 MODELS = {"rnn": "RNN", "cnn": "CNN", "transformer": "Transformer"}
@@ -101,4 +101,4 @@ def frame(cells: Sequence[Cell]) -> pd.DataFrame:
 
 def seeds_note(cells: Sequence[Cell]) -> str:
     counts = [len(cell.records) for cell in cells if cell.records]
-    return f"{seeds_in_words(counts, 'cell')}{', ± their standard deviation' * (max(counts) > 1)}."
+    return f"{seeds_and_spread(counts, 'cell')}."

@@ -7,7 +7,7 @@ from scipy.interpolate import make_interp_spline
 
 from simor_lib.records import Record
 from simor_lib.report.formats import Table
-from simor_lib.report.results import by_condition, scores_of, seeds_in_words
+from simor_lib.report.results import by_condition, scores_of, seeds_and_spread
 from simor_lib.scoring.intervals import Difference, over_seeds
 
 SCORES = {
@@ -70,9 +70,9 @@ def table(records: Sequence[Record]) -> Table:
         for r, *_ in arms.values()
     ]
     shown.insert(0, "Real pairs + added ones", names)
-    seeds = seeds_in_words([len(own) for own in arms.values()], "row")
+    seeds = seeds_and_spread([len(own) for own in arms.values()], "row")
     notes = [
-        f"{seeds}, ± their standard deviation.",
+        f"{seeds}.",
         *(
             f"The {whose} paraphraser ({first.parameters[name]}) gives a sentence "
             f"{first.facts[fact]:.1f} distinct references, the original included; the best counts."

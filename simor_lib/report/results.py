@@ -70,3 +70,8 @@ def seeds_in_words(counts: Sequence[int], each: str) -> str:
     if most == 1:
         return f"One seed a {each}"
     return f"Mean of {most if fewest == most else f'{fewest} to {most}'} seeds a {each}"
+
+
+def seeds_and_spread(counts: Sequence[int], each: str) -> str:
+    """The same, for a table whose cells come from `mean_and_spread`."""
+    return seeds_in_words(counts, each) + ", ± their standard deviation" * (max(counts) > 1)

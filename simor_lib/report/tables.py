@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from simor_lib.records import Record
 from simor_lib.report import published
 from simor_lib.report.formats import Table
-from simor_lib.report.results import mean_and_spread, seeds_in_words
+from simor_lib.report.results import mean_and_spread, seeds_and_spread
 from simor_lib.report.style import panels
 
 Cell = tuple[float, float]  # the source and the target percentage
@@ -144,7 +144,7 @@ def table(number: int, records: Sequence[Record]) -> Table:
         "Columns give the source size, in real pairs. Rows give the target size, after paraphrases "
         "are added. The diagonal is each column's baseline. A percentage is of its own block's "
         "training corpus, with the number of pairs in brackets.",
-        f"{seeds_in_words(counts, 'cell')}{', ± their standard deviation' * (max(counts) > 1)}; "
+        f"{seeds_and_spread(counts, 'cell')}; "
         f"{first.score('test', 'bleu_single').items:,} test sentences. "
         f"Paraphraser: {first.parameters['paraphraser']}.",
     ]
