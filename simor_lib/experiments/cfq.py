@@ -17,12 +17,14 @@ from simor_lib.augment.queries import (
 from simor_lib.data.cfq import overlap
 from simor_lib.data.pairs import Pair, Split, TrainingPairs, sample
 from simor_lib.experiments.beyond import beyond
-from simor_lib.experiments.cfq_data import divide
+from simor_lib.experiments.cfq_data import count_shapes, divide, load_data
 from simor_lib.params import Params
 from simor_lib.runs import Run
 from simor_lib.scoring.queries import score_queries
 from simor_lib.storage import digest
 from simor_lib.training import Training
+
+__all__ = ["count_shapes", "divide", "load_data"]  # users' copies of the notebooks import these
 
 FRESH = {"fresh": new_order, "variables": new_variables, "entities": new_entities}
 
