@@ -10,7 +10,7 @@ from helpers import tiny
 from simor_lib import InputError, grid
 from simor_lib.cli import main
 from simor_lib.data.generated_queries import generate_queries
-from simor_lib.experiments import cfq
+from simor_lib.experiments import cfq_data
 from simor_lib.params import RunParams
 from simor_lib.records import read_record
 from simor_lib.study import add_record, merge, read_records
@@ -55,7 +55,7 @@ def test_changed_data_is_another_run(monkeypatch, part):
     before, data = first_run(**whole).id, generate_queries()
     pairs = getattr(data, part)
     pairs[-1] = pairs[-1]._replace(source="Who did something else")
-    monkeypatch.setattr(cfq, "load_data", lambda *_: data)
+    monkeypatch.setattr(cfq_data, "load_data", lambda *_: data)
     assert first_run(**whole).id != before
 
 

@@ -8,7 +8,13 @@ from simor_lib import InputError, score_translations
 from simor_lib.data.lines import read_lines
 from simor_lib.data.pairs import Split
 from simor_lib.records import Score
-from simor_lib.scoring.translations import corpus_bleu, corpus_ter, score_for_tables, ter_row
+from simor_lib.scoring.translations import (
+    corpus_bleu,
+    corpus_chrf,
+    corpus_ter,
+    score_for_tables,
+    ter_row,
+)
 
 CAT, DOG, BIRDS = (
     "the cat sat on the mat",
@@ -88,7 +94,8 @@ def test_a_records_items_add_up_to_its_scores():
     assert found.values["bleu_single"] < found.values["bleu_best"]
     for metric, value in found.values.items():
         rows = Score.of("test", metric, value, "", found.items[metric]).rows().tolist()
-        assert (corpus_bleu if metric.startswith("bleu") else corpus_ter)(rows) == value
+        total = {"bleu": corpus_bleu, "ter": corpus_ter, "chrf": corpus_chrf}[metric.split("_")[0]]
+        assert total(rows) == value
 
 
 def test_wmt21_known_scores(real_data):
