@@ -1,10 +1,8 @@
 """An executed study as one HTML page, which needs no other file and no network."""
 
-import logging
 from pathlib import Path
 
 import nbconvert
-import nbformat
 
 from simor_lib.storage import replacing
 
@@ -26,19 +24,30 @@ td + td { white-space: nowrap; font-variant-numeric: tabular-nums; }
 td:first-child { min-width: 8rem; }
 </style>
 """
+# Streams have no `data`, so logs are left out.
+BODY = """
+{%- for cell in nb.cells if WORK not in cell.metadata.get("tags", []) %}
+{% if cell.cell_type == "markdown" %}{{ cell.source | markdown2html }}{% endif %}
+{%- for output in cell.get("outputs", []) if "data" in output %}
+{%- if "image/png" in output.data %}
+<img alt="A figure" src="data:image/png;base64,{{ output.data["image/png"] | trim }}">
+{%- elif "text/markdown" in output.data %}
+{{ output.data["text/markdown"] | markdown2html }}
+{%- endif %}
+{%- endfor %}
+{%- endfor %}
+""".replace("WORK", repr(WORK))
+
+
+class _Exporter(nbconvert.HTMLExporter):
+    def get_template_names(self) -> list[str]:
+        """None: nbconvert finds its own only if it is installed in this very environment."""
+        return []
 
 
 def write_page(executed: Path, page: Path) -> None:
     """The prose, figures and tables. Code and logs are left out, and with them any local path."""
-    notebook = nbformat.read(executed, as_version=4)
-    notebook.cells = [cell for cell in notebook.cells if WORK not in cell.metadata.get("tags", [])]
-    for number, cell in enumerate(notebook.cells):
-        cell.id = f"cell-{number}"  # papermill's are random
-        if cell.cell_type == "code":
-            cell.outputs = [one for one in cell.outputs if one.output_type != "stream"]
-    quiet = logging.getLogger("simor_page")
-    quiet.setLevel(logging.ERROR)  # it warns of each figure that has no alternative text
-    left_out = {"exclude_input": True, "exclude_output_prompt": True, "exclude_anchor_links": True}
-    exporter = nbconvert.HTMLExporter(template_name="basic", log=quiet, **left_out)
+    exporter = _Exporter(raw_template=BODY, exclude_anchor_links=True)
+    body, _ = exporter.from_filename(str(executed))
     with replacing(page) as scratch:
-        scratch.write_bytes((HEAD + exporter.from_notebook_node(notebook)[0]).encode())
+        scratch.write_bytes((HEAD + body).encode())
