@@ -59,7 +59,7 @@ class Recipe:
 
     def decoding_batch(self, beam: int, on_card: bool) -> int:
         """Sentences that are decoded together. On a CPU, a larger model takes fewer."""
-        rows = 1024 if on_card else min(max(2**18 // (self.layers * self.width), 256), 1024)
+        rows = 4096 if on_card else min(max(2**18 // (self.layers * self.width), 256), 1024)
         return max(rows // beam, 1)
 
     def validates_at(self, step: int) -> bool:

@@ -8,10 +8,13 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from simor_lib.engines.torch_engine import loss
+from simor_lib.engines.torch_engine.batches import Batch, joined
+from simor_lib.engines.torch_engine.learner import summed_loss
 from simor_lib.models import cache
 from simor_lib.models.attention import attend, turned
 from simor_lib.models.dropout import Dropout
 from simor_lib.models.kinds import MODELS
+from simor_lib.models.packing import padded
 from simor_lib.vocabulary import START
 
 SENTENCE = st.lists(st.integers(3, 7), min_size=1, max_size=6)
@@ -55,6 +58,15 @@ def test_the_first_output_depends_on_each_word_of_the_source_and_on_their_order(
     sources = [[4, 5, 6, 7], [5, 5, 6, 7], [4, 5, 6, 6], [4, 6, 5, 7]]
     first, *others = outputs(random_model(kind), sources, [START])
     assert not any(torch.allclose(first, other, atol=1e-5) for other in others)
+
+
+@each_model
+@given(BLOCKS)
+def test_batches_joined_for_a_card_have_the_same_loss(kind, blocks):
+    model = random_model(kind)
+    batches = [Batch(*map(padded, zip(*block, strict=True))) for block in blocks]
+    found, expected = (summed_loss(model, own, 0.1) for own in ([joined(batches)], batches))
+    torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-4)
 
 
 def test_the_rnns_encoder_is_torchs_bidirectional_lstm():

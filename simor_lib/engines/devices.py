@@ -15,6 +15,8 @@ def use_hardware(hardware: Hardware) -> torch.device:
     if hardware.device == "cpu":
         return torch.device("cpu")
     if torch.cuda.is_available():
+        if hasattr(torch.backends.cuda, "enable_cudnn_sdp"):  # it plans anew for every shape
+            torch.backends.cuda.enable_cudnn_sdp(False)
         return torch.device("cuda")
     if hardware.device == "cuda":
         raise InputError("device is 'cuda', but torch finds no CUDA device. Use 'cpu' or 'auto'.")

@@ -1,21 +1,32 @@
 """Training pairs to an endless stream of batches. Each pass gives every pair exactly once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset
 
 from simor_lib.data.pairs import shuffled
 from simor_lib.engines.examples import Example, Pools
 from simor_lib.models.packing import Block, padded
+from simor_lib.vocabulary import PAD
 
 
 class Batch(NamedTuple):
     source: Block  # each sentence of both ends with END
     target: Block
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    def stacked(blocks: Sequence[Block]) -> Block:
+        width = max(block.shape[1] for block in blocks)
+        blanks = (np.full((len(block), width - block.shape[1]), PAD) for block in blocks)
+        return np.block([[*row] for row in zip(blocks, blanks, strict=True)])
+
+    return Batch(*map(stacked, zip(*batches, strict=True)))
 
 
 class Cut(NamedTuple):

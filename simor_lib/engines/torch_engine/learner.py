@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from simor_lib.engines.devices import TYPES
-from simor_lib.engines.torch_engine.batches import Batch
+from simor_lib.engines.torch_engine.batches import Batch, joined
 from simor_lib.engines.torch_engine.loss import output_loss
 from simor_lib.models.kinds import Model
 from simor_lib.models.packing import Block, pack, send
@@ -16,7 +16,7 @@ from simor_lib.vocabulary import PAD, START
 
 # A step's batches go through the model together while their tokens times its width stay below this.
 # That saves calls on a small model, and costs a large one no memory.
-TOGETHER = 2**19
+TOGETHER, TOGETHER_ON_A_CARD = 2**19, 2**22
 
 
 def _before(target: Block) -> Block:
@@ -53,10 +53,12 @@ class Learner:
         tokens, losses = target_tokens(batches), []
         mixed = self.type != torch.float32
         for group in self._groups(batches):
+            # On a card, a call for each block costs more than the padding of one.
+            blocks = [joined(group)] if self.on_card else group
             with torch.autocast(
                 "cuda" if self.on_card else "cpu", self.type if mixed else None, mixed
             ):
-                loss = summed_loss(self.model, group, self.recipe.label_smoothing) / tokens
+                loss = summed_loss(self.model, blocks, self.recipe.label_smoothing) / tokens
             self.scaler.scale(loss).backward()
             losses.append(loss.detach())
         self.scaler.unscale_(self.optimiser)
@@ -69,9 +71,10 @@ class Learner:
 
     def _groups(self, batches: Sequence[Batch]) -> Iterator[list[Batch]]:
         group: list[Batch] = []
+        limit = TOGETHER_ON_A_CARD if self.on_card else TOGETHER
         for batch in batches:
             cells = sum(side.size for one in [*group, batch] for side in one)
-            if group and cells * self.recipe.width > TOGETHER:
+            if group and cells * self.recipe.width > limit:
                 yield group
                 group = []
             group.append(batch)

@@ -15,6 +15,7 @@ from simor_lib.vocabulary import END, START
 
 SAMPLE_FROM_TOP = 50  # the default of transformers, which runs the pretrained paraphrasers
 GROUP = 16
+STEPS_BETWEEN_WAITS = 8  # in greedy decoding on a card, which must report who has finished
 
 
 def highest(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -73,7 +74,9 @@ def _greedy(model: Model, state: Any, count: int, max_length: int) -> list[list[
         # NumPy's argmax is vectorised, and on a CPU torch's is not.
         tokens = torch.from_numpy(logits.numpy().argmax(1)) if logits.is_cpu else logits.argmax(1)
         outputs[sentences, length] = tokens
-        going = tokens != END
+        if not logits.is_cpu and (length + 1) % STEPS_BETWEEN_WAITS:
+            continue
+        going = tokens != END if logits.is_cpu else (outputs[sentences, : length + 1] != END).all(1)
         if not going.all():
             if not going.any():
                 break
