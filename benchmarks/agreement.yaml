@@ -3,6 +3,12 @@ profile: laptop
 seeds: [1, 2, 3]
 
 cfq_train_size: 20000
+cfq_controls: []
+cfq_map_sizes: []
+cfq_seen_size: 0
+cfq_batch_size: 16
+cfq_warmup_steps: 300
+cfq_learning_rate: 0.0015
 cfq_factors: [10]
 cfq_test_size: 2000
 cfq_curve_size: 200
@@ -14,3 +20,4 @@ mt_percents: [20]
 mt_references: 1
 mt_steps: 2000
 mt_validate_every: 500
+other_paraphraser: ""

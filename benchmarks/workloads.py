@@ -15,6 +15,8 @@ from simor_lib.storage import digest
 from simor_lib.training import Training
 
 DECODING_MODEL_STEPS = 1000  # enough for outputs of the right length
+# Small batches, in which the engines' own work shows most.
+LAPTOP_CFQ = {"cfq_batch_size": 16, "cfq_warmup_steps": 300, "cfq_learning_rate": 0.0015}
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,9 @@ class Bench:
 
     def params(self, profile: Profile = "laptop", **changes: Any) -> Params:
         given = {name: getattr(self, name) for name in ("data_dir", "out_dir", "device", "threads")}
-        return load_params(given | {"profile": "tiny" if self.quick else profile} | changes, Params)
+        given["profile"] = "tiny" if self.quick else profile
+        small = LAPTOP_CFQ if given["profile"] == "laptop" else {}
+        return load_params(given | small | changes, Params)
 
     def recipe(self, profile: Profile, experiment: Experiment, **changes: Any) -> Recipe:
         return replace(self.params(profile).recipe(experiment), **changes)

@@ -2,6 +2,9 @@
 profile: laptop
 
 cfq_splits: [mcd1]
+cfq_controls: [arbitrary, fresh, variables, entities]
+cfq_map_sizes: [1000, 10000, 0]
+cfq_seen_size: 2000
 cfq_held_out_size: 2000
 cfq_curve_size: 500
 cfq_thresholds: [10, 15, 20, 42, 80]
@@ -9,11 +12,11 @@ cfq_max_length: 160
 cfq_width: 128
 cfq_feed_forward: 256
 cfq_heads: 8
-cfq_batch_size: 16
+cfq_batch_size: 64
 cfq_accumulate: 4
-cfq_steps: 6000
+cfq_steps: 4000
 cfq_warmup_steps: 300
-cfq_learning_rate: 0.0015
+cfq_learning_rate: 0.003
 cfq_validate_every: 200
 
 beyond_steps: 8000

@@ -1,0 +1,15 @@
+# The paper's CFQ model, batch size and learning rate, on MCD1, in minutes of one GPU.
+# Its records are in figures/paper-model/.
+profile: paper
+study_name: paper-model
+only: [cfq]
+seeds: [1, 2, 3]
+engine: torch
+
+cfq_splits: [mcd1]
+cfq_seen_size: 2000
+cfq_curve_size: 500
+cfq_thresholds: [20, 42, 80]
+cfq_smoothing: 3
+cfq_steps: 3000
+cfq_validate_every: 100
