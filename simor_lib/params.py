@@ -24,7 +24,7 @@ from simor_lib.workers import cards, cores
 Experiment = Literal["cfq", "mt", "linking", "yours"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 EXAMPLES: tuple[Example, ...] = get_args(Example)
-FEWEST_SEEDS = 3  # on a user's data, when only one is given
+FEWEST_SEEDS = 3  # that a verdict needs; a user's data gets them when only one is given
 
 
 class Params(Fields):

@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from simor_lib.params import FEWEST_SEEDS
 from simor_lib.report.formats import Table
-from simor_lib.verdicts.claims import FEWEST_SEEDS, Claim, Family
+from simor_lib.verdicts.claims import Claim, Family
 from simor_lib.verdicts.effects import Effect
 
 COVERED = ("seeds", "items")

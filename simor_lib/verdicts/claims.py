@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 from simor_lib.scoring.intervals import Difference
 
 Verdict = Literal["holds", "fails", "undecided"]
-FEWEST_SEEDS = 3
 JOINT_LEVEL = 0.95
 
 

@@ -6,11 +6,12 @@ from math import exp, log, nan
 
 import numpy as np
 
+from simor_lib.params import FEWEST_SEEDS
 from simor_lib.records import Record
 from simor_lib.report.curves import crossing, seed_curves
 from simor_lib.scoring.intervals import Difference, Floats, over_items, over_seeds, resampled_items
 from simor_lib.scoring.totals import total_of
-from simor_lib.verdicts.claims import FEWEST_SEEDS, Claim, Family, Term, Verdict
+from simor_lib.verdicts.claims import Claim, Family, Term, Verdict
 
 Side = list[list[tuple[Term, Record]]]  # for each seed, each term with its run
 
