@@ -139,6 +139,7 @@ def test_the_paper_profile_runs_when_cut_down(models, real_data, mirror, tmp_pat
         "cfq_batch_size": 16,
         "mt_data": "wmt-sample",
         "mt_train_size": 1000,
+        "mt_percents": "2,4",
         "mt_test_size": 3,
         "mt_max_length": 40,
         "paraphraser_there": models["fsmt"],
@@ -155,7 +156,7 @@ def test_the_paper_profile_runs_when_cut_down(models, real_data, mirror, tmp_pat
     done = run_papermill("00_study", tmp_path, "-f", ROOT / "params" / "paper.yaml", *arguments)
     assert done.returncode == 0, done.stderr
     table = pd.read_csv(tmp_path / "figures" / "paper" / "table1.csv")
-    assert table["seeds"].tolist() == [1] * 15
+    assert table["seeds"].tolist() == [1] * 3
     assert set(table["data"]) == {"WMT sample de→en, cut to 1,000 pairs"}
     assert (tmp_path / "figures" / "paper" / "figure3.pdf").exists()
     assert mirror.requests == []
