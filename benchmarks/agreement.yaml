@@ -3,8 +3,6 @@ profile: laptop
 seeds: [1, 2, 3]
 
 cfq_train_size: 20000
-cfq_controls: []
-cfq_map_sizes: []
 cfq_seen_size: 0
 cfq_batch_size: 16
 cfq_warmup_steps: 300
@@ -20,4 +18,3 @@ mt_percents: [20]
 mt_references: 1
 mt_steps: 2000
 mt_validate_every: 500
-other_paraphraser: ""

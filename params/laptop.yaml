@@ -2,8 +2,6 @@
 profile: laptop
 
 cfq_splits: [mcd1]
-cfq_controls: [arbitrary, fresh, variables, entities]
-cfq_map_sizes: [1000, 10000, 0]
 cfq_seen_size: 2000
 cfq_held_out_size: 2000
 cfq_curve_size: 500

@@ -1,5 +1,5 @@
-# The paper's CFQ model, batch size and learning rate, on MCD1, in minutes of one GPU.
-# Its records are in figures/paper-model/.
+# The paper's CFQ model, batch size and learning rate, for its first 3,000 steps on MCD1.
+# It needs a GPU.
 profile: paper
 study_name: paper-model
 only: [cfq]
