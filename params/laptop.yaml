@@ -2,7 +2,6 @@
 profile: laptop
 
 cfq_splits: [mcd1]
-cfq_controls: [arbitrary, fresh, variables, entities]
 cfq_seen_size: 2000
 cfq_held_out_size: 2000
 cfq_curve_size: 500
