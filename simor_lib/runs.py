@@ -1,7 +1,7 @@
 """One run: a model is trained, decodes its test sets, is scored, and leaves a record."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -68,9 +68,10 @@ class Run:
         if not path.exists():
             translator = self.training.translator(hardware)
             prefix = self.training.prefix
+            decode = cache(translator.translate)  # two sets may differ in their references alone
             with if_memory_runs_out(f"lower {prefix}_beam or {prefix}_max_length"):
                 outputs = {
-                    name: translator.translate(split.sources, self.beam)
+                    name: decode(tuple(split.sources), self.beam)
                     for name, split in self.tests.items()
                 }
             write_stored(path, "predictions", outputs)
