@@ -141,15 +141,31 @@ def test_the_bootstraps_totals_give_the_recorded_scores():
         assert found == pytest.approx(scores.values[metric])
 
 
-def test_a_paraphrases_worth_is_read_off_the_diagonal():
-    def cell(real, pairs, bleu, copies=0):
-        facts = {"real_pairs": real, "pairs": pairs, "extra_copies": copies}
-        return replace(
-            A_RECORD, facts=facts, scores=[Score.of("test", "bleu_single", bleu, "", [[0]])]
-        )
-
-    grown = cell(100, 500, 25, copies=200)
-    assert mt_controls.worth([grown], [cell(100, 100, 20), cell(400, 400, 30)]).mean == (
-        pytest.approx((200 - 100) / 200)
+def cell(real, pairs, bleu, copies=0, seed=1):
+    return replace(
+        A_RECORD,
+        condition=f"{real}to{pairs}",
+        seed=seed,
+        facts={"real_pairs": real, "pairs": pairs, "extra_copies": copies},
+        scores=[Score.of("test", "bleu_single", bleu, "", [[0]])],
     )
+
+
+def test_a_paraphrases_worth_is_read_off_the_diagonal():
+    grown, diagonal = cell(100, 500, 25, copies=200), [cell(100, 100, 20), cell(400, 400, 30)]
+    assert mt_controls.worth([grown], diagonal).mean == pytest.approx((200 - 100) / 200)
     assert mt_controls.worth([grown], [cell(100, 100, 20), cell(400, 400, 19)]) is None
+
+
+def test_a_dip_in_the_diagonal_beyond_the_cells_score_does_not_hide_its_worth():
+    diagonal = [cell(100, 100, 20), cell(400, 400, 30), cell(500, 500, 29)]
+    assert mt_controls.worth([cell(100, 500, 25, copies=200)], diagonal).mean == pytest.approx(0.5)
+
+
+def test_the_worth_rests_on_the_seeds_that_have_a_diagonal():
+    records = [cell(400, 400, 30)]
+    for seed in (1, 2, 3):
+        records += [cell(100, 100, 20, seed=seed), cell(100, 500, 25, 200, seed)]
+    assert "worth 0.500 real pairs (one seed)" in mt_controls.table(records).notes[-1]
+    records.append(cell(400, 400, 25, seed=2))
+    assert "worth 1.000 real pairs (95% over 2 seeds: " in mt_controls.table(records).notes[-1]

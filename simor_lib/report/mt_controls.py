@@ -27,6 +27,15 @@ def _bleu(record: Record) -> float:
     return record.score("test", "bleu_single").value
 
 
+def _diagonal(cell: Record, records: Sequence[Record]) -> list[tuple[float, float]]:
+    """The sizes and BLEU of its seed's baselines, up to the first larger one that beats it."""
+    points = sorted(
+        (r.facts["pairs"], _bleu(r)) for r in records if r.seed == cell.seed and not _added(r)
+    )
+    ahead = (place for place, (_, bleu) in enumerate(points) if place and bleu >= _bleu(cell))
+    return points[: next(ahead, len(points)) + 1]
+
+
 def worth(grown: Sequence[Record], records: Sequence[Record]) -> Difference | None:
     """How many real pairs would give the BLEU that each distinct added pair of this cell gives.
 
@@ -34,9 +43,7 @@ def worth(grown: Sequence[Record], records: Sequence[Record]) -> Difference | No
     """
     each = []
     for cell in grown:
-        diagonal = sorted(
-            (r.facts["pairs"], _bleu(r)) for r in records if r.seed == cell.seed and not _added(r)
-        )
+        diagonal = _diagonal(cell, records)
         real, distinct = cell.facts["real_pairs"], _added(cell) - cell.facts["extra_copies"]
         if len(diagonal) < 2 or diagonal[0][0] != real or not distinct:
             return None
@@ -50,13 +57,14 @@ def worth(grown: Sequence[Record], records: Sequence[Record]) -> Difference | No
 
 def _worth_notes(arms: Mapping[str, list[Record]], records: Sequence[Record]) -> list[str]:
     notes, most = [], max(map(_added, records))
-    for own in (own for own in arms.values() if _added(own[0]) == most):
-        if found := worth(own, records):
-            ends = f" (95% over seeds: {found.low:.3f} to {found.high:.3f})" * (len(own) > 1)
+    for arm in (arm for arm in arms.values() if _added(arm[0]) == most):
+        own = [cell for cell in arm if len(_diagonal(cell, records)) > 1]
+        if own and (found := worth(own, records)):
+            ends = f"95% over {len(own)} seeds: {found.low:.3f} to {found.high:.3f}"
             notes.append(
                 f"Added to {own[0].facts['real_pairs']:,.0f} real pairs, each of the distinct "
-                f"{ADDED[own[0].levels.get('control', '')]} is worth {found.mean:.3f} real pairs"
-                f"{ends}, by BLEU against the original reference."
+                f"{ADDED[own[0].levels.get('control', '')]} is worth {found.mean:.3f} real pairs "
+                f"({ends if len(own) > 1 else 'one seed'}), by BLEU against the original reference."
             )
     return notes
 
