@@ -47,7 +47,7 @@ def read_records(folder: Path, experiment: str | None = None) -> list[Record]:
     records = _stored(folder).values()
     require_comparable(records)
     distinct = {r.name: r for r in records if experiment in (None, r.experiment)}.values()
-    return sorted(distinct, key=lambda r: (r.experiment, r.group, *r.levels.values(), r.seed))
+    return sorted(distinct, key=lambda r: (r.experiment, r.group, [*r.levels.values()], r.seed))
 
 
 def add_record(record: Record, folder: Path, runs_dir: Path) -> None:

@@ -67,6 +67,15 @@ def test_columns_are_sources_rows_are_targets_and_gaps_are_shown(cells):
     assert table.data["bleu_single"].notna().sum() == 2
 
 
+def test_a_cells_controls_are_read_after_all_its_seeds(cells, tmp_path):
+    runs = [(name, seed) for name in ("20to100", "20to100/duplicates") for seed in (1, 2)]
+    for name, seed in runs:
+        record = replace(cells[name], seed=seed)
+        record.write(tmp_path / "records" / record.file_name)
+    found = [(r.condition.removeprefix("multi30k/"), r.seed) for r in read_records(tmp_path)]
+    assert found == runs
+
+
 def test_a_threshold_is_reached_by_the_moving_average_or_not_at_all():
     values = [0, 60, 0, 50, 70, 80]
     curve = [(100 * i, "dev", "match_order", value) for i, value in enumerate(values, start=1)]
