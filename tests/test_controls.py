@@ -91,6 +91,12 @@ def test_the_controls_run_and_are_drawn_apart_from_figure_3(tmp_path):
     assert (params.figures_dir / "cfq_map.png").exists()
     assert set(outputs["verdicts"].data["verdict"]) == {"undecided"}  # with one seed
     assert "not run" not in outputs["verdicts"].markdown()
+    unasked = draw(tiny(tmp_path, cfq_factors=[1, 10]))
+    assert unasked["verdicts"].markdown() == outputs["verdicts"].markdown()
+    assert [x.get_text() for x in unasked["cfq_map"].axes[0].get_xticklabels()] == ["100", "all"]
+    wider = draw(tiny(tmp_path, cfq_factors=[1, 10], cfq_map_sizes=[50, 100, 0]), "cfq")
+    said = [text.get_text() == "not run" for text in wider["cfq_map"].axes[0].texts]
+    assert said == [True, False, False] * 2
 
 
 def test_the_run_beyond_has_its_own_recipe_and_no_curve_on_test():

@@ -40,6 +40,11 @@ class Condition(NamedTuple):
         parts = [self.split, self.augmentation, self.factor and f"x{self.factor}", self.size]
         return "/".join(str(part) for part in parts if part)
 
+    @property
+    def is_map_only(self) -> bool:
+        """Neither Figure 3 nor the controls have it."""
+        return self.size > 0 or (self.augmentation == "arbitrary" and self.factor > 1)
+
 
 def map_factors(params: Params) -> tuple[int, int]:
     return min(params.cfq_factors), max(params.cfq_factors)

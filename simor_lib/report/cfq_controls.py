@@ -61,7 +61,7 @@ def _cell(effect: Effect) -> str:
     lines = [number(effect.claim, effect.value)]
     if effect.intervals:
         _, low, high = max(effect.intervals.values(), key=lambda one: one.high - one.low)
-        lines.append(f"({number(effect.claim, low)} to {number(effect.claim, high)})")
+        lines += [f"({number(effect.claim, low)} to {number(effect.claim, high)})", effect.verdict]
     return "\n".join(lines)
 
 
@@ -79,7 +79,8 @@ def map_figure(title: str, sizes: Sequence[int], effects: Mapping[str, list[Effe
             values, list(GOLDS.values()), [f"{n:,}" if n else "all" for n in sizes]
         )
         scale = {"cmap": "RdBu", "vmin": -reach, "vmax": reach, "cbar": False}
-        sns.heatmap(frame, ax=ax, annot=texts, fmt="", linewidths=2, **scale)
+        # seaborn would leave an empty cell's words out
+        sns.heatmap(frame.fillna(0), ax=ax, annot=texts, fmt="", linewidths=2, **scale)
         ax.set(xlabel="Training questions", ylabel="Gold order")
         ax.set_title(SPLITS[split], fontsize="medium")
         ax.tick_params(length=0)

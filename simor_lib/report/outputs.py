@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import inf
 
 from simor_lib.experiments import cfq, linking
 from simor_lib.params import Experiment, Params
@@ -41,6 +42,13 @@ def _figure3(params: Params, records: Sequence[Record]) -> Outputs:
         own = {"thresholds": thresholds_table(shown, reading), "scores": scores_table(shown)}
         outputs |= {f"figure3_{n}": replace(t, notes=[*t.notes, *notes]) for n, t in own.items()}
     return outputs
+
+
+def _with_map_sizes(params: Params, records: Sequence[Record]) -> Params:
+    """Unless sizes are asked for, the map has those that have a record."""
+    conditions = (cfq.Condition(**r.levels) for r in records if r.experiment == "cfq")
+    sizes = sorted({c.size for c in conditions if c.is_map_only}, key=lambda size: size or inf)
+    return params.model_copy(update={"cfq_map_sizes": params.cfq_map_sizes or tuple(sizes)})
 
 
 def _map(params: Params, evidence: Evidence) -> Outputs:
@@ -105,14 +113,14 @@ def draw(params: Params, experiment: Experiment | None = None) -> Outputs:
         [r for r in records if r.experiment == name and experiment in (None, name)]
         for name in ("cfq", "mt", "linking", "yours")
     )
-    evidence = Evidence(records, params.cfq_smoothing)
-    outputs = _verdicts(params, evidence) if experiment is None else {}
+    evidence, mapped = Evidence(records, params.cfq_smoothing), _with_map_sizes(params, records)
+    outputs = _verdicts(mapped, evidence) if experiment is None else {}
     if experiment in (None, "cfq") and (shapes := read_shapes(folder)):
         outputs["figure2"] = figure2(shapes)
     if queries:
         outputs |= _figure3(params, queries)
     if not all(map(is_shown, queries)):
-        outputs |= _map(params, evidence) | {"cfq_controls": cfq_controls.table(queries)}
+        outputs |= _map(mapped, evidence) | {"cfq_controls": cfq_controls.table(queries)}
     if own:
         outputs |= _yours(params, own)
     if mt:
