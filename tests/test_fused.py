@@ -21,7 +21,12 @@ from simor_lib.vocabulary import END
 
 pytestmark = pytest.mark.skipif(shutil.which("gcc") is None, reason="needs GCC")
 FITTING = {f"cfq_{name}": value for name, value in COMPILED_FOR.items() if name != "positions"}
-FITTING |= {"only": "cfq/generated/order/x10", "cfq_max_length": 40, "cfq_steps": 4}
+FITTING |= {
+    "only": "cfq/generated/order/x10",
+    "cfq_max_length": 40,
+    "cfq_steps": 4,
+    "device": "cpu",
+}
 
 
 @pytest.mark.parametrize(
