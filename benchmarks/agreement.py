@@ -1,9 +1,7 @@
 """Usage: python -m benchmarks.agreement. Both engines on the same data, model, steps and seeds."""
 
-import argparse
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -11,17 +9,17 @@ from unittest.mock import patch
 
 from torch import nn
 
-from simor_lib.dispatch import each_done
+from benchmarks.studies import add_runs, given_parameters, missing
 from simor_lib.engines.torch_engine import training
 from simor_lib.grid import plan, run_grid
 from simor_lib.models.dropout import Dropout
 from simor_lib.models.transformer import Transformer
-from simor_lib.params import Params, load_params, read_parameter_file
+from simor_lib.params import Params, load_params
 from simor_lib.progress import show_progress
 from simor_lib.recipe import Hardware, Recipe
-from simor_lib.records import Record, read_record
+from simor_lib.records import Record
 from simor_lib.runs import Run
-from simor_lib.study import add_record, read_records
+from simor_lib.study import read_records
 
 SHOWN = {
     "CFQ, held out": ("cfq", "held_out", "match_order"),
@@ -54,15 +52,11 @@ def _finish_control(run: Run, hardware: Hardware) -> Record:
 
 def run_control(params: Params) -> None:
     """Its conditions have names of their own, so that no run of a study is taken for one."""
-    done, tasks = {record.run_id for record in read_records(params.figures_dir)}, []
+    runs = []
     for usual in plan(params):
         renamed = replace(usual.training, name=f"{usual.training.name}/control")
-        run = replace(usual, condition=f"{usual.condition}/control", training=renamed)
-        if run.id not in done:
-            work = partial(_finish_control, run, params.hardware)
-            tasks.append(params.task(run.name, work, run.record_path))
-    for task in each_done("control", tasks, params):
-        add_record(read_record(task.output), params.figures_dir, params.runs_dir)
+        runs.append(replace(usual, condition=f"{usual.condition}/control", training=renamed))
+    add_runs("control", missing(runs, params), _finish_control, params)
 
 
 def table(columns: Mapping[str, Sequence[Record]]) -> Iterator[str]:
@@ -81,12 +75,8 @@ def _mt_pairs(records: Sequence[Record]) -> int:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.agreement")
-    parser.add_argument("--data-dir", default="", help="as the parameter data_dir")
-    parser.add_argument("--out-dir", default="", help="as the parameter out_dir")
-    parser.add_argument("--params", type=Path, default=Path(__file__).with_suffix(".yaml"))
-    options = vars(parser.parse_args())
-    given = {"only": ["cfq", "mt"]} | read_parameter_file(options.pop("params")) | options
+    file = Path(__file__).with_suffix(".yaml")
+    given = {"only": ["cfq", "mt"]} | given_parameters("python -m benchmarks.agreement", file)
     show_progress()
 
     def study(name: str, work: Callable[[Params], None], **changes: Any) -> list[Record]:

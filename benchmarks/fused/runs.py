@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import count
 from unittest.mock import patch
 
 from torch import Tensor
 
 from benchmarks.fused.step import COMPILED_FOR, disagreement, fused_loss
-from simor_lib.dispatch import each_done
+from benchmarks.studies import add_runs, missing
 from simor_lib.engines.torch_engine import learner
 from simor_lib.engines.torch_engine.batches import Batch
 from simor_lib.errors import InputError, RunError
@@ -18,9 +17,8 @@ from simor_lib.models.transformer import Transformer
 from simor_lib.params import Params
 from simor_lib.progress import log
 from simor_lib.recipe import Hardware
-from simor_lib.records import Record, read_record
+from simor_lib.records import Record
 from simor_lib.runs import Run
-from simor_lib.study import add_record, read_records
 
 CHECK_EVERY = 200  # steps
 TOLERANCE = 0.01  # an input within rounding of a ReLU's corner may fall on either side of it
@@ -46,11 +44,9 @@ def finish(run: Run, hardware: Hardware) -> Record:
 
 
 def run_missing(params: Params) -> None:
-    done, tasks = {record.run_id for record in read_records(params.figures_dir)}, []
-    for run in (run for run in plan(params) if run.id not in done):
+    runs = missing(plan(params), params)
+    for run in runs:
         for name, value in COMPILED_FOR.items():
             if getattr(run.training.recipe, name) != value:
                 raise InputError(f"{run.name}: the compiled step needs {name} to be {value}")
-        tasks.append(params.task(run.name, partial(finish, run, params.hardware), run.record_path))
-    for task in each_done("runs", tasks, params):
-        add_record(read_record(task.output), params.figures_dir, params.runs_dir)
+    add_runs("runs", runs, finish, params)
