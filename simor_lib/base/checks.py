@@ -2,11 +2,11 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError, WrapValidator
 
 from simor_lib.base.errors import InputError
 
@@ -25,6 +25,13 @@ def _count_or_auto(value: Any) -> Any:
     return value
 
 
+def _rate_or_auto(value: Any, check: Callable[[Any], Any]) -> Any:
+    try:
+        return check(value)
+    except ValidationError:
+        raise ValueError("expected a number above 0 and up to 1, or 'auto'") from None
+
+
 Count = Annotated[int, Field(ge=0), BeforeValidator(_not_bool)]
 Positive = Annotated[int, Field(ge=1), BeforeValidator(_not_bool)]
 Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_bool)]
@@ -35,6 +42,7 @@ Percent = Annotated[float, Field(gt=0, le=100)]
 Norm = Annotated[float, Field(gt=0)]
 VocabularySize = Annotated[int, Field(ge=8)]
 CountOrAuto = Annotated[int | Literal["auto"], BeforeValidator(_count_or_auto)]
+RateOrAuto = Annotated[Rate | Literal["auto"], WrapValidator(_rate_or_auto)]
 
 
 def hint(name: str, known: Collection[str]) -> str:

@@ -6,7 +6,7 @@ Shapes: N tokens without padding, W the width. While searching, B sentences have
 from collections.abc import Callable
 
 from simor_lib.models.convolutional import Convolutional
-from simor_lib.models.recipe import ModelKind, Recipe
+from simor_lib.models.recipe import Recipe
 from simor_lib.models.recurrent import Recurrent
 from simor_lib.models.transformer import Transformer
 
@@ -17,7 +17,7 @@ from simor_lib.models.transformer import Transformer
 #   step(tokens, state)    each row's next token, [B, K] -> the decoder's output there, [B * K, W]
 Model = Convolutional | Recurrent | Transformer
 
-MODELS: dict[ModelKind, Callable[[Recipe, int], Model]] = {
+MODELS: dict[str, Callable[[Recipe, int], Model]] = {
     "rnn": Recurrent,
     "cnn": Convolutional,
     "transformer": Transformer,

@@ -2,24 +2,46 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, ConfigDict, create_model
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, create_model
 
 from simor_lib.base.checks import Count, Norm, Positive, Rate, Share, VocabularySize, explained
 from simor_lib.base.errors import InputError
 
 ModelKind = Literal["rnn", "cnn", "transformer"]
+ModelName = Annotated[str, AfterValidator(lambda name: _model_name(name))]
 VocabularyKind = Literal["word", "sentencepiece"]
 BatchUnit = Literal["examples", "tokens"]
-Schedule = Literal["constant", "inverse_sqrt", "linear"]
+Schedule = Literal["wsd", "constant", "inverse_sqrt", "linear"]
 Positions = Literal["absolute", "relative"]
 Length = Annotated[Count, BeforeValidator(lambda value: 0 if value == "auto" else value)]
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 
 ADAM_BETAS = (0.9, 0.98)  # in every recipe and every engine
+DECAYING = 5  # `wsd` decays in the last one of so many parts
 
+
+class _Auto(int):
+    """A field that is left to the data. A `Study` sets it before anything is trained."""
+
+    def __repr__(self) -> str:
+        return "auto"
+
+
+AUTO = _Auto()
+
+
+def _model_name(name: str) -> str:
+    """A hub's models have an owner, so a misspelt kind is not looked for there."""
+    if name not in get_args(ModelKind) and not ({*name} & {*"/\\"} or Path(name or "?").is_dir()):
+        raise ValueError(
+            "expected 'transformer', 'rnn', 'cnn', a folder, or a Hugging Face model with its "
+            "owner, such as 'google-t5/t5-small'"
+        )
+    return name
 
 # Ids and stored files leave a field out at this value, so that a new field changes neither.
 UNSTATED: dict[str, Any] = {
@@ -33,6 +55,8 @@ UNSTATED: dict[str, Any] = {
 def require_buildable(values: Mapping[str, Any], prefix: str = "") -> None:
     """Refuse a recipe's fields that make no model. Messages put `prefix` before their names."""
     model, width, heads = values["model"], values["width"], values["heads"]
+    if width in (AUTO, "auto"):  # then it is made to fit
+        width = 2 * heads
     if model == "transformer" and width % heads:
         raise InputError(f"{prefix}width ({width}) must be a multiple of {prefix}heads ({heads})")
     if model == "rnn" and width % 2:
@@ -48,7 +72,7 @@ def require_buildable(values: Mapping[str, Any], prefix: str = "") -> None:
 
 @dataclass(frozen=True, init=False)
 class Recipe:
-    """A model, and how to train it. Each field has a default, and is given by name."""
+    """A model, and how to train it. Fields are given by name. `auto` ones follow the data."""
 
     vocabulary: VocabularyKind = "sentencepiece"
     """`word` or `sentencepiece`, shared by source and target."""
@@ -61,11 +85,11 @@ class Recipe:
     holds it as 0."""
     layers: Positive = 2
     """In the encoder, and as many in the decoder."""
-    width: Positive = 64
+    width: Positive = AUTO
     """Of embeddings and layers. Even for an RNN; a multiple of the heads for a Transformer."""
     heads: Positive = 4
     """The Transformer's attention heads."""
-    feed_forward: Positive = 128
+    feed_forward: Positive = AUTO
     """The width inside the Transformer's feed-forward layers."""
     dropout: Share = 0.1
     """The share of activations that training drops, from 0 to below 1."""
@@ -74,27 +98,30 @@ class Recipe:
     label_smoothing: Share = 0.0
     """The share of a target token's probability that is spread over the vocabulary, from 0 to below
     1."""
-    batch_size: Positive = 32
+    batch_size: Positive = AUTO
     """The size of a batch, in `batch_unit`."""
     batch_unit: BatchUnit = "examples"
     """`examples`, or `tokens` on each side with padding."""
     accumulate: Positive = 1
     """Batches in a step."""
-    steps: Positive = 1500
-    """Updates of the weights."""
+    steps: Positive = AUTO
+    """Updates of the weights. With `auto`, training goes on while validation curves rise."""
     warmup_steps: Count = 100
     """Steps over which the rate rises in a line from the initial one to `learning_rate`."""
     initial_learning_rate: Share = 0.0
     """The rate that warm-up starts from."""
-    learning_rate: Rate = 0.003
+    learning_rate: Rate = AUTO
     """The rate at the end of warm-up."""
-    schedule: Schedule = "linear"
-    """After warm-up: `constant`, `inverse_sqrt`, or `linear` down to zero."""
-    validate_every: Positive = 150
+    schedule: Schedule = "wsd"
+    """After warm-up: `constant`, `inverse_sqrt`, `linear` down to zero, or `wsd`
+    (warmup-stable-decay), which is constant until the last fifth and then linear. With `wsd`, more
+    steps go on from a stored checkpoint."""
+    validate_every: Positive = AUTO
     """Steps between points of the curve. Each also writes a checkpoint."""
-    model: ModelKind = "transformer"
-    """`transformer`, `rnn` (a BiLSTM with attention) or `cnn` (ConvS2S). A trained paraphraser is
-    always a Transformer."""
+    model: ModelName = "transformer"
+    """`transformer`, `rnn` (a BiLSTM with attention) or `cnn` (ConvS2S). `your_model` and `Recipe`
+    also take [a pretrained model](your-data.md#pretrained-models). A trained paraphraser is always
+    a Transformer."""
     max_gradient_norm: Norm = 1.0
     """A step's gradient is scaled down to this norm."""
     positions: Positions = "absolute"
@@ -106,9 +133,29 @@ class Recipe:
     def __init__(self, /, *unnamed: object, **given: Any) -> None:
         if unnamed:
             raise InputError("Recipe takes its fields by name, as in Recipe(steps=300)")
+        for name in given.keys() & FOLLOWING:
+            if str(given[name]) == "auto":
+                del given[name]
+        if isinstance(given.get("model"), Path):
+            given["model"] = str(given["model"].absolute())
         with explained(_Checked.model_fields):
             vars(self).update(_Checked.model_validate(given))
         require_buildable(vars(self))
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.model not in get_args(ModelKind)
+
+    @property
+    def stable_steps(self) -> int:
+        """The steps before the final decay of `wsd`; with another schedule, all."""
+        return self.steps - (self.steps // DECAYING if self.schedule == "wsd" else 0)
+
+    @property
+    def branch_step(self) -> int:
+        """The last validation that a longer training would pass through just so; or 0."""
+        is_wsd = self.schedule == "wsd"
+        return self.stable_steps // self.validate_every * self.validate_every * is_wsd
 
     def stated(self) -> dict[str, Any]:
         """For ids and stored files."""
@@ -123,6 +170,9 @@ class Recipe:
             return self.learning_rate * (max(self.warmup_steps, 1) / step) ** 0.5
         if self.schedule == "linear":
             return self.learning_rate * (self.steps + 1 - step) / (self.steps - self.warmup_steps)
+        if step > self.stable_steps:
+            decaying = self.steps - self.stable_steps
+            return self.learning_rate * (self.steps + 1 - step) / (decaying + 1)
         return self.learning_rate
 
     def decoding_batch(self, beam: int, on_card: bool) -> int:
@@ -135,6 +185,7 @@ class Recipe:
 
 
 FIELDS: dict[str, Any] = {field.name: (field.type, field.default) for field in fields(Recipe)}
+FOLLOWING = [name for name, (_, default) in FIELDS.items() if default is AUTO]
 _Checked = create_model(
     "Recipe", __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **FIELDS
 )

@@ -5,20 +5,31 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, create_model
 
-from simor_lib.base.checks import CountOrAuto, Positive
-from simor_lib.models.recipe import FIELDS
+from simor_lib.base.checks import CountOrAuto, Positive, RateOrAuto
+from simor_lib.models.recipe import FIELDS, FOLLOWING, ModelKind
 
 _USUAL = [name for name in FIELDS if name not in ("positions", "lossless")]
 _BY_LINKING_RUN = ("model", "layers", "steps", "learning_rate")
+# Only a user's data is measured, and only it can have a pretrained model.
+_YOURS = {name: (CountOrAuto, "auto") for name in (*FOLLOWING, "max_length")} | {
+    "learning_rate": (RateOrAuto, "auto")
+}
+_PAPERS = {
+    "model": (ModelKind, "transformer"),
+    "max_length": (Positive, 200),
+    "width": (Positive, 64),
+    "feed_forward": (Positive, 128),
+    "batch_size": (Positive, 32),
+    "learning_rate": (FIELDS["learning_rate"][0], 0.003),
+    "schedule": (FIELDS["schedule"][0], "linear"),
+}
 
 
 def _behind(prefix: str, names: Iterable[str], **defaults: Any) -> dict[str, Any]:
     """Types and defaults of the fields in `names`, and of those whose default differs."""
-    made = {}
+    made, known = {}, FIELDS | (_YOURS if prefix == "your" else _PAPERS)
     for name in (*names, *defaults):
-        kind, default = FIELDS[name]
-        if name == "max_length":  # only a user's data is measured for it
-            kind = CountOrAuto if prefix == "your" else Positive
+        kind, default = known[name]
         made[f"{prefix}_{name}"] = (kind, defaults.get(name, default))
     return made
 
@@ -64,12 +75,11 @@ _PARAMETERS = {
         [name for name in _USUAL if name not in _BY_LINKING_RUN],
         vocabulary="word",
         vocabulary_size=5000,
-        max_length=200,
         batch_size=16,
         accumulate=2,
         validate_every=250,
     ),
-    **_behind("your", _USUAL, max_length="auto"),
+    **_behind("your", _USUAL),
 }
 
 if TYPE_CHECKING:  # mypy cannot see fields that are made at import
