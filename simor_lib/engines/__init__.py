@@ -1,12 +1,14 @@
 """Engines train models and decode with them, behind one small interface."""
 
 import importlib
+import shutil
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, cast
 
 from simor_lib.base.pairs import TrainingPairs
+from simor_lib.base.storage import replacing
 from simor_lib.engines.installed import require_opennmt
 from simor_lib.models.recipe import Hardware, Recipe
 
@@ -15,6 +17,7 @@ EngineName = Literal["torch", "opennmt"]
 # or search. Rounding and the draw of dropout masks do not count: they differ between devices too.
 REVISIONS: dict[EngineName, int] = {"torch": 1, "opennmt": 1}
 CHECKPOINT = "checkpoint.safetensors"  # in the folder of a training, until it is done
+STABLE = "stable"  # a copy of that folder from before the final decay, for a longer training
 NO_CONVS2S = "OpenNMT-py's ConvS2S has no padding mask, and its checkpoints do not load"
 
 
@@ -59,6 +62,14 @@ class Engine(Protocol):
     ) -> TrainingLog: ...
 
     def load(self, folder: Path, hardware: Hardware) -> Translator: ...
+
+
+def copy_training(folder: Path, copy: Path) -> None:
+    """An unfinished training's files. The copy counts once it has the checkpoint, which is last."""
+    files = (p for p in folder.iterdir() if p.is_file() and not p.name.startswith((".", "lock")))
+    for path in sorted(files, key=lambda path: path.name == CHECKPOINT):
+        with replacing(copy / path.name) as scratch:
+            shutil.copyfile(path, scratch)
 
 
 def get_engine(name: EngineName) -> Engine:

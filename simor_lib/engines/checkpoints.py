@@ -9,8 +9,9 @@ import torch
 from simor_lib.base.errors import InputError
 from simor_lib.base.progress import log
 from simor_lib.base.storage import parse_stored, stored_text
-from simor_lib.engines import CHECKPOINT, Notes
+from simor_lib.engines import CHECKPOINT, STABLE, Notes, copy_training
 from simor_lib.engines.tensors import read_tensors, write_tensors
+from simor_lib.models.recipe import Recipe
 
 SECONDS_BETWEEN = 120.0  # there is also one at each validation
 ADVICE = "Delete it to train this run from its first step."
@@ -28,11 +29,12 @@ class Checkpoints:
         folder: Path,
         model: torch.nn.Module,
         optimiser: torch.optim.Optimizer,
+        recipe: Recipe,
         notes: Notes | None,
     ) -> None:
         self.path, self.model, self.optimiser = folder / CHECKPOINT, model, optimiser
         self.notes, self.on_card = notes, next(model.parameters()).is_cuda
-        self.last = time.monotonic()
+        self.branch_step, self.last = recipe.branch_step, time.monotonic()
 
     @property
     def due(self) -> bool:
@@ -49,7 +51,13 @@ class Checkpoints:
             tensors |= {f"adam/{number}/{name}": one for name, one in moments.items()}
         fields = {"state": state, "notes": self.notes}
         write_tensors(self.path, tensors, stored_text("checkpoint", fields))
+        self._branch(state["step"])
         self.last = time.monotonic()
+
+    def _branch(self, step: int) -> None:
+        folder = self.path.parent
+        if step == self.branch_step and not (folder / STABLE / CHECKPOINT).exists():
+            copy_training(folder, folder / STABLE)
 
     def restore(self) -> dict[str, Any] | None:
         """Put everything back as it was, and return the engine's state; None if there is none."""
@@ -71,5 +79,6 @@ class Checkpoints:
         if self.on_card and "random_on_card" in tensors:
             torch.cuda.set_rng_state(tensors["random_on_card"])
         self.notes.update(fields["notes"])
+        self._branch(fields["state"]["step"])
         log.info("%s: resuming from step %s", self.path.parent.name, fields["state"]["step"])
         return fields["state"]

@@ -19,9 +19,11 @@ from simor_lib.base.storage import SCRATCH, digest, parse_stored, read_stored, s
 from simor_lib.engines import (
     CHECKPOINT,
     REVISIONS,
+    STABLE,
     EngineName,
     Notes,
     Translator,
+    copy_training,
     get_engine,
 )
 from simor_lib.engines.installed import OPENNMT
@@ -71,12 +73,20 @@ class Training:
 
     @cached_property
     def id(self) -> str:
+        return self._digest(self.recipe.stated())
+
+    @cached_property
+    def _stable_name(self) -> str:
+        """Shared by the trainings that differ in their steps alone."""
+        return f"{STABLE}-{self._digest(self.recipe.stated() | {'steps': None})}"
+
+    def _digest(self, recipe: dict[str, Any]) -> str:
         engine = [self.engine, REVISIONS[self.engine]]
         monitors = {name: split.digest for name, split in self.monitors.items()}
         data = [self.pairs_digest, digest(self.vocabulary_pairs), monitors]
         made_from = [self._keeper.id] if self._keeper and self._keeper.id else []
         kept = self.keep_best and [*self.keep_best, *made_from]
-        return digest([engine, self.recipe.stated(), self.seed, data, kept])
+        return digest([engine, recipe, self.seed, data, kept])
 
     @property
     def folder(self) -> Path:
@@ -92,13 +102,24 @@ class Training:
     def is_done(self) -> bool:
         return self.result_path.exists()
 
+    def _head_start(self) -> Path | None:
+        """The latest stored state of another training that this one would pass through."""
+        if self.recipe.schedule != "wsd":
+            return None
+        found = self.runs_dir.glob(f"*/{self._stable_name}-*/{CHECKPOINT}")
+        steps = {int(path.parent.name.rpartition("-")[2]): path.parent for path in found}
+        return steps.get(max((s for s in steps if s <= self.recipe.stable_steps), default=0))
+
     def so_far(self) -> tuple[int, list[Point]]:
         """The steps and the curve up to the last checkpoint. Resuming reports a damaged one."""
         try:
             if self.is_done:
                 curve = read_stored(self.result_path, "training")["curve"]
                 return self.recipe.steps, list(map(tuple, curve))
-            with safe_open(self.folder / CHECKPOINT, "np") as file:
+            folder = self.folder
+            if not (folder / CHECKPOINT).exists():
+                folder = self._head_start() or folder
+            with safe_open(folder / CHECKPOINT, "np") as file:
                 fields = parse_stored(file.metadata()["text"], "checkpoint", self.folder)
             return fields["state"]["step"], list(map(tuple, fields["notes"]["curve"]))
         except (OSError, SafetensorError, InputError, KeyError, TypeError):
@@ -131,7 +152,14 @@ class Training:
             if not self.is_done:
                 for scratch in self.folder.glob(SCRATCH):  # of a process that was killed
                     scratch.unlink()
-                write_stored(self.result_path, "training", self._train(hardware))
+                is_new = all(path.name.startswith("lock") for path in self.folder.iterdir())
+                if is_new and (earlier := self._head_start()):
+                    copy_training(earlier, self.folder)
+                measured = self._train(hardware)
+                named = self.folder / f"{self._stable_name}-{self.recipe.branch_step}"
+                if (self.folder / STABLE).exists() and not named.exists():
+                    (self.folder / STABLE).rename(named)
+                write_stored(self.result_path, "training", measured)
             (self.folder / CHECKPOINT).unlink(missing_ok=True)
         return read_stored(self.result_path, "training")
 

@@ -115,7 +115,7 @@ def train(
     done, seen = 0, {"pairs_seen": 0, "target_tokens_seen": 0}
     loss, words = 0.0, 0  # since the last validation
 
-    checkpoints = Checkpoints(folder, model, setup.optimiser._optimizer, notes)
+    checkpoints = Checkpoints(folder, model, setup.optimiser._optimizer, recipe, notes)
     if state := checkpoints.restore():
         done, seen, loss, words = state["step"], state["seen"], state["loss"], state["words"]
         setup.optimiser._training_step = setup.optimiser._decay_step = done + 1

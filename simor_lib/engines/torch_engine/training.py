@@ -44,7 +44,7 @@ def train(
     done, seen = 0, {"pairs_seen": 0, "target_tokens_seen": 0}
     losses: list[Tensor] = []  # since the last validation
 
-    checkpoints = Checkpoints(folder, model, learner.optimiser, notes)
+    checkpoints = Checkpoints(folder, model, learner.optimiser, recipe, notes)
     if state := checkpoints.restore():
         done, seen, batches.place = state["step"], state["seen"], Place(*state["place"])
         losses = list(torch.tensor(state["losses"], device=device))
