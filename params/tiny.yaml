@@ -38,6 +38,7 @@ linking_validate_every: 30
 
 your_curve_size: 20
 your_held_out_size: 30
+your_rivals: []
 your_layers: 1
 your_width: 32
 your_feed_forward: 64

@@ -21,7 +21,9 @@ _MODULES = {
     "study.changes": ["first_target", "many_targets", "orders", "renamings"],
     "study.claims": ["Claim"],
     "study.results": ["Results", "load_results"],
+    "study.rivals": ["aligned_target", "canonical_target", "random_target"],
     "study.study": ["Study"],
+    "study.systems": ["score_systems"],
     "targets.links": ["Concept", "link_deductively", "link_inductively"],
     "targets.queries": ["permute_clauses", "rename_variables"],
 }

@@ -14,6 +14,8 @@ from simor_lib.app.looking import looks, records_of
 from simor_lib.app.outputs import Outputs, draw
 from simor_lib.app.selection import select
 from simor_lib.app.yours import exchange
+from simor_lib.app.yours.study import required_study
+from simor_lib.app.yours.views import reports_folder
 from simor_lib.base import project
 from simor_lib.base.errors import InputError, RunError
 from simor_lib.base.progress import quietly, show_progress
@@ -25,11 +27,12 @@ from simor_lib.study.records import run_name
 
 PURPOSES = {
     "run": "run the study's notebooks; with your_pairs or your_example, 09_your_data",
+    "preview": "show what would be read and trained on, and how long it would take, with your data",
     "status": "list the runs: done, running, failed, stopped or waiting",
     "figures": "redraw the figures and tables from the records, with no data and no training",
     "merge": "add records that were made elsewhere to the study, and redraw it",
     "export": "write your pairs, with and without extra targets, for another toolkit",
-    "score": "score another system's outputs against all of your test set's valid targets",
+    "score": "score and compare other systems' outputs, against your test set's valid targets",
     "init": "copy the notebooks, profiles and examples into a folder, for editing",
 }
 
@@ -60,7 +63,17 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands["export"].add_argument("folder", type=Path)
     commands["score"].add_argument(
-        "outputs", type=Path, help="a line for each one of test.src, as text or .jsonl"
+        "outputs",
+        nargs="*",
+        help="for each system, a line for each one of test.src: text or .jsonl",
+    )
+    commands["score"].add_argument(
+        "--system",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar=("NAME", "FILE"),
+        help="a system with a file for each of its seeds",
     )
     return parser
 
@@ -119,6 +132,8 @@ def _study(options: argparse.Namespace, params: Params) -> None:
     if isinstance(answer := outputs.get("your_data_answer"), Sentence):
         print(answer.text)
     print(f"Figures, tables and records are in {params.figures_dir}")
+    if options.command == "run" and reports_folder(params).exists():
+        print(f"The items, with where the arms differ, are in {reports_folder(params)}")
 
 
 def _do(options: argparse.Namespace) -> None:
@@ -134,13 +149,20 @@ def _do(options: argparse.Namespace) -> None:
         exchange.export(params, options.folder)
         print(f"The pairs are in {options.folder}")
     elif options.command == "score":
-        print(exchange.score_file(params, options.outputs).to_string(index=False))
+        systems = [*([name, name] for name in options.outputs), *options.system]
+        print(exchange.score(params, [(name, list(map(Path, own))) for name, *own in systems]))
+    elif options.command == "preview":
+        print(required_study(settled(params, "look")).preview())
     else:
         _study(options, params)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    options, rest = (parser := _parser()).parse_known_args(arguments)
+    if rest and (options.command != "score" or any(one.startswith("-") for one in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:  # files that follow an option
+        options.outputs += rest
     show_progress()
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -27,7 +27,8 @@ OWNER, TRIAL = "study.json", "-trial"
 
 # Parameters that pick runs or say how to draw them, and make no run differently.
 _CHOICES = {
-    *("seeds", "only", "mt_controls", "your_metric"),
+    *("seeds", "only", "mt_controls"),
+    *(f"your_{n}" for n in ("metric", "metrics", "rivals", "arms", "smallest", "by")),
     *(f"cfq_{n}" for n in ("factors", "controls", "map_sizes", "match", "thresholds", "smoothing")),
     *(f"linking_{n}" for n in ("data", "models", "links", "ablations", "further_models")),
     *(f"linking_{n}" for n in ("order_factors", "pilot_seeds")),
@@ -127,7 +128,9 @@ def _beside(committed: Path, params: Params, purpose: Purpose) -> Path:
     trial = committed.with_name(f"{committed.name}{TRIAL}{ending}")
     if purpose == "look":
         return trial if trial.exists() else committed
-    redrawn = changed.keys() & {"your_metric"} if params.your_pairs else changed.keys() - {"only"}
+    redrawn = changed.keys() - {"only"}
+    if params.your_pairs:
+        redrawn &= {"your_metric", "your_smallest"}
     if purpose == "draw" and not redrawn and not (own and trial.exists()):
         return committed
     if not trial.exists():

@@ -9,20 +9,21 @@ from simor_lib.app.kept import keep_parameters
 from simor_lib.app.looking import looks
 from simor_lib.app.outputs import Outputs, draw
 from simor_lib.app.selection import EXPERIMENTS, plan, select
+from simor_lib.app.yours.study import load_study
 from simor_lib.base.cell import kernel_shell
 from simor_lib.base.errors import InputError, RunError, interruptible
 from simor_lib.base.progress import duration, log
-from simor_lib.models.recipe import Recipe
 from simor_lib.papers.mt import study as mt
 from simor_lib.parameters.params import Experiment, Params
 from simor_lib.running.dispatch import do_all
-from simor_lib.running.estimate import Job, seconds_for, with_decoding
+from simor_lib.running.estimate import Job, seconds_for
 from simor_lib.study.finishing import by_id, finish, gather
 from simor_lib.study.folder import study_lock
 from simor_lib.study.records import Record
 from simor_lib.study.results import Results
 from simor_lib.study.runs import Run
 from simor_lib.study.study import Study
+from simor_lib.study.timing import jobs_for, kind_of
 
 
 def _finished(run: Run, params: Params) -> Record | None:
@@ -57,17 +58,10 @@ def evaluate(run: Run, params: Params) -> Record:
 def _jobs(runs: Sequence[Run], params: Params) -> list[Job]:
     """One for each unfinished run."""
     finished = by_id(records_folders(params))
-    alike: dict[tuple[str, Recipe], list[Run]] = {}  # runs that one trial speaks for
-    for run in (run for run in runs if run.id not in finished and not run.record()):
-        alike.setdefault((run.data, run.training.recipe), []).append(run)
-    jobs = []
-    for own in alike.values():
-        is_cell = own[0].experiment == "mt"  # one trial, before and after the paraphrases are made
-        trial = mt.load_material(params).trial if is_cell else own[len(own) // 2].training.trial()
-        for run in own:
-            tested = sum(len(split.sources) for split in run.tests.values())
-            jobs.append(with_decoding(run.training.job_left(trial), tested, run.beam))
-    return jobs
+    left = [run for run in runs if run.id not in finished]
+    cells = (run for run in left if run.experiment == "mt")
+    # They have one trial, before and after the paraphrases are made.
+    return jobs_for(left, {kind_of(run): mt.load_material(params).trial for run in cells})
 
 
 def _say(params: Params, total: int, jobs: list[Job], before: Sequence[list[Job]] = ()) -> None:
@@ -108,9 +102,9 @@ def conclude(params: Params, results: Results | None = None) -> Outputs:
         return draw(params)
 
 
-def _finish(runs: Sequence[Run], params: Params) -> Results:
+def _finish(runs: Sequence[Run], params: Params) -> list[Record]:
     try:
-        return Results(finish(runs, params, records_folders(params)), params.runs_dir, runs)
+        return finish(runs, params, records_folders(params))
     except (InputError, RunError):
         with suppress(InputError, RunError):
             draw(params)  # so that the tables show what is missing, and none is out of date
@@ -120,7 +114,9 @@ def _finish(runs: Sequence[Run], params: Params) -> Results:
 @interruptible()
 def run_grid(params: Params, experiment: Experiment | None = None) -> None:
     """Finish the selected runs, and add each record to the study as it comes."""
-    if not looks(params):
+    if params.your_pairs:
+        run_study(load_study(params), params)
+    elif not looks(params):
         announce(params, experiment)
         _finish(plan(params, experiment), params)
 
@@ -128,8 +124,11 @@ def run_grid(params: Params, experiment: Experiment | None = None) -> None:
 @interruptible()
 def run_study(study: Study, params: Params) -> Results:
     """As `study.run()`, with the estimate first, and without the arms that `only` leaves out."""
+    if params.cluster == "local" and not study.is_settled:
+        log.info("With its pilot runs, the time for this study is %s", study.time_left())
+    choices = study.choose()
     known = EXPERIMENTS[study.name].conditions(params) if study.name in EXPERIMENTS else {}
     left_out = known.keys() - select(params).get(study.name, ())
     runs = [run for run in study.runs() if run.condition not in left_out]
     _say(params, len(runs), _jobs(runs, params))
-    return _finish(runs, params)
+    return Results(_finish(runs, params), params.runs_dir, runs, study.data, choices)

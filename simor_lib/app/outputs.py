@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from simor_lib.app.looking import looks, records_of
-from simor_lib.app.yours import answer as yours
+from simor_lib.app.yours import study as yours
 from simor_lib.papers import findings, planned
 from simor_lib.papers.cfq import controls as cfq_controls
 from simor_lib.papers.cfq import study as cfq
@@ -17,8 +17,11 @@ from simor_lib.papers.linking.cells import gather
 from simor_lib.papers.mt import controls as mt_controls
 from simor_lib.papers.mt import tables
 from simor_lib.parameters.params import Experiment, Params
-from simor_lib.show.formats import Output, write
+from simor_lib.show.formats import Output, Sentence, write
 from simor_lib.study import verdicts
+from simor_lib.study.answer_views import answer
+from simor_lib.study.choices import read_choices
+from simor_lib.study.comparison import EXTRA, PLAIN, Comparison
 from simor_lib.study.effects import Effect, Evidence
 from simor_lib.study.folder import is_committed, read_records, read_shapes
 from simor_lib.study.frames import curves_frame, results_frame
@@ -83,14 +86,19 @@ def _verdicts(params: Params, evidence: Evidence) -> Outputs:
 
 
 def _yours(params: Params, records: Sequence[Record]) -> Outputs:
-    comparison = yours.Comparison(
-        [r for r in records if r.condition in yours.ARMS], params.seeds, params.your_metric
-    )
-    return {
-        "your_data_answer": yours.sentence(comparison),
-        "your_data_figure": yours.figure(comparison),
-        "your_data": yours.table(comparison),
+    choices = read_choices(records_of(params), yours.NAME)
+    asked = records, params.seeds, params.your_metric
+    found = answer(Comparison(*asked, matters=params.your_smallest, choices=choices))
+    outputs: Outputs = {
+        "your_data_answer": Sentence(found.text),
+        "your_data_figure": found.figure,
+        "your_data": found.table,
     }
+    if found.rivals is None:
+        for outdated in params.figures_dir.glob("your_data_rivals.*"):
+            outdated.unlink()
+        return outputs
+    return outputs | {"your_data_rivals": found.rivals}
 
 
 def _linking(params: Params, records: Sequence[Record]) -> Outputs:
@@ -126,7 +134,7 @@ def draw(params: Params, experiment: Experiment | None = None) -> Outputs:
         outputs |= _figure3(params, queries)
     if not all(map(is_shown, queries)):
         outputs |= _map(params, evidence) | {"cfq_controls": cfq_controls.table(queries)}
-    if any(record.condition in yours.ARMS for record in own):
+    if any(record.condition in (PLAIN, EXTRA) for record in own):
         outputs |= _yours(params, own)
     if mt:
         outputs |= _translation(mt)

@@ -37,12 +37,11 @@ def select(params: Params) -> dict[str, list[str]]:
 
 
 def runs_of(params: Params, experiment: str, wanted: Sequence[tuple[str, int]]) -> list[Run]:
-    """For these conditions and seeds, in their order."""
+    """For these conditions and seeds, in their order. A rival that is no longer chosen has none."""
     names, runs = list(dict.fromkeys(name for name, _ in wanted)), dict[tuple[str, int], Run]()
     for study in EXPERIMENTS[experiment].studies(params, names):
-        own = [one for one in wanted if any(arm.name == one[0] for arm in study.arms)]
-        runs |= dict(zip(own, study.runs(own), strict=True))
-    return [runs[one] for one in wanted]
+        runs |= {(run.condition, run.training.seed): run for run in study.runs(wanted)}
+    return [runs[one] for one in wanted if one in runs]
 
 
 def plan(params: Params, experiment: Experiment | None = None) -> list[Run]:

@@ -20,6 +20,7 @@ FORMAT_VERSIONS = {
     "predictions": 1,
     "paraphrases": 1,
     "record": 1,
+    "choices": 1,
     "query-shapes": 1,
     "status": 1,
     "study": 1,

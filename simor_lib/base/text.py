@@ -14,6 +14,7 @@ QUOTED = (
 HAN, KANA = "[\u3400-\u9fff\uf900-\ufaff]", "[\u3040-\u30ff\uff66-\uff9f]"
 OTHER_UNSPACED = "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff]"  # Thai, Lao, Tibetan, Burmese, Khmer
 UNSPACED = f"{HAN}|{KANA}|{OTHER_UNSPACED}"
+WORD = re.compile(rf"{UNSPACED}|\w+|[^\w\s]")  # or a sign, or one character of such a script
 _SPACING = re.compile(rf"({QUOTED}|^[ \t]++(?=\S))|[^\S\n]+", re.MULTILINE)
 
 

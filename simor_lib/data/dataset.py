@@ -3,7 +3,7 @@
 import copy
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -91,7 +91,7 @@ class Data:
         curve_size: Positive = 200,
         seed: Seed = 0,
         forms: FormsName = "auto",
-        any_order: bool = False,
+        any_order: bool | None = None,
         separator: Separator = ".",
         brackets: Brackets = "{}",
         variables: Pattern = "",
@@ -109,6 +109,8 @@ class Data:
         self.train = divided.train
         self.digest = self.train_digest
 
+        if any_order is None:
+            any_order = forms == "arithmetic" and not (variables or others)
         syntax = Items(separator, bracket_pair(brackets))
         self.kind = find_forms(forms, self.train, syntax, any_order)
         self.forms = _renamed(self.kind, variables, self.train) if variables else self.kind
@@ -187,6 +189,17 @@ class Data:
             return valid(self.forms) if asked == "valid" else named([asked], self.tokenizer)[0]
         return (asked if isinstance(asked, Metric) else Metric(asked)).tried_on(self.train)
 
+    def added_metrics(self, asked: Any) -> list[Metric]:
+        """From one metric or several, those that it lacks."""
+        is_one = isinstance(asked, str) or not isinstance(asked, Iterable)
+        own = [metric.name for metric in self.metrics]
+        added = [self.metric(one) for one in ([asked] if is_one else asked) if one not in own]
+        for name, count in Counter([*own, *(metric.name for metric in added)]).items():
+            if count > 1:
+                advice = "Give Metric(function, 'another name')."
+                raise InputError(f"The metric {name!r} is there twice. {advice}")
+        return added
+
     def _choose_metrics(self, asked: AnyMetric, match: UserFunction | None) -> str:
         """Set the metrics, and the one that picks checkpoints. Returns the name of the choice."""
         judge = Judge.tried_on(match, self.train, is_share) if match else None
@@ -205,7 +218,8 @@ class Data:
         names = [metric.name for metric in self.metrics]
         if len(set(names)) < len(names):
             raise InputError(f"The name {asked} is taken: give Metric(function, 'another name')")
-        self.curve_metrics = self.metrics
+        self.curve_metrics = list(self.metrics)
+        self.metrics += named(["chrf"] * (asked == "bleu"))  # too slow for every validation
         self.keep_best = ("validation", str(asked) if asked in names else DECIDING[str(asked)][0])
         return str(asked)
 

@@ -1,7 +1,7 @@
-"""Intervals for scores and their differences: over test items, over seeds, and over both."""
+"""Intervals for scores and their differences, over test items or over seeds."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,17 +52,16 @@ def over_seeds(samples: Sequence[Sequence[float]], level: float) -> Difference:
     if counts.min() < 2:
         return Difference(mean, np.nan, np.nan)
     variances = np.array([np.var(own, ddof=1) for own in samples]) / counts
-    return _satterthwaite(mean, variances, counts - 1, level)
-
-
-def _satterthwaite(
-    mean: float, variances: Floats, freedoms: NDArray[np.int64], level: float
-) -> Difference:
-    if not (variance := variances.sum()):
-        return Difference(mean, mean, mean)
-    freedom = variance**2 / (variances**2 / freedoms).sum()
-    half = float(stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance))
+    half = t_margin(variances, counts - 1, (1 + level) / 2)
     return Difference(mean, mean - half, mean + half)
+
+
+def t_margin(variances: Floats, freedoms: NDArray[Any], quantile: float) -> float:
+    """For a sum of independent estimates, with Welch and Satterthwaite's degrees of freedom."""
+    if not (variance := variances.sum()):
+        return 0.0
+    freedom = variance**2 / (variances**2 / freedoms).sum()
+    return float(stdtrit(freedom, quantile) * np.sqrt(variance))
 
 
 def resampled_items(items: int, resamples: int = RESAMPLES) -> NDArray[np.int64]:
@@ -76,29 +75,3 @@ def over_items(mean: float, resampled: Floats, level: float) -> Difference:
     """A normal interval, from the bootstrap's spread: its far percentiles need more resamples."""
     half = float(ndtri((1 + level) / 2) * np.std(resampled, ddof=1))
     return Difference(mean, mean - half, mean + half)
-
-
-def paired_difference(
-    pairs: Sequence[tuple[Floats, Floats]], total: Total, resamples: int = RESAMPLES
-) -> Difference:
-    """The second run's score less the first's, over a pair of runs for each seed, at 95%.
-
-    The interval covers both seeds and test items. Its variance is the seeds' variance of the mean,
-    plus that of a bootstrap that draws the same items for every run. Noise that is particular to
-    one seed on one item is in both, so the interval errs on the wide side. The degrees of freedom
-    are Welch and Satterthwaite's.
-    """
-    seeds, items = len(pairs), len(pairs[0][0])
-
-    def differences(weights: NDArray[np.int64]) -> list[float]:
-        return [total(weights @ new, items) - total(weights @ old, items) for old, new in pairs]
-
-    each = differences(np.ones(items, dtype=np.int64))
-    mean = float(np.mean(each))
-    if seeds < 2:
-        return Difference(mean, np.nan, np.nan)
-    draws = resampled_items(items, resamples)
-    of_items = np.var([np.mean(differences(weights)) for weights in draws], ddof=1)
-    of_seeds = np.var(each, ddof=1) / seeds
-    variances = np.array([of_seeds, of_items])
-    return _satterthwaite(mean, variances, np.array([seeds - 1, max(items - 1, 1)]), 0.95)

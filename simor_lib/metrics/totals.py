@@ -20,6 +20,15 @@ class Scale:
     lower_is_better: bool = False
     summands: Callable[[Rows], Floats] = lambda rows: rows.astype(float)
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it is a user's own, whose range is unknown."""
+        return self.least == -math.inf
+
+    def point(self, level: float) -> float:
+        """What counts as one point, for scores of about this size."""
+        return abs(level) / 100 if self.is_open else 1
+
     def value(self, rows: Rows) -> float:
         return self.total(self.summands(rows).sum(axis=0), len(rows))
 

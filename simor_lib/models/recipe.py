@@ -11,7 +11,6 @@ from simor_lib.base.checks import Count, Norm, Positive, Rate, Share, Vocabulary
 from simor_lib.base.errors import InputError
 
 ModelKind = Literal["rnn", "cnn", "transformer"]
-ModelName = Annotated[str, AfterValidator(lambda name: _model_name(name))]
 VocabularyKind = Literal["word", "sentencepiece"]
 BatchUnit = Literal["examples", "tokens"]
 Schedule = Literal["wsd", "constant", "inverse_sqrt", "linear"]
@@ -42,6 +41,9 @@ def _model_name(name: str) -> str:
             "owner, such as 'google-t5/t5-small'"
         )
     return name
+
+
+ModelName = Annotated[str, AfterValidator(_model_name)]
 
 # Ids and stored files leave a field out at this value, so that a new field changes neither.
 UNSTATED: dict[str, Any] = {

@@ -24,6 +24,7 @@ ONE, TEN, HUNDRED = FACTORS = (1, 10, 100)
 MAP_SIZES = (1000, 10_000, 0)
 SMOOTHING = 3  # validations in the moving average that a speed-up is read from
 LINKING_MODEL, LINKING_ORDERS = "cnn", 10
+_family = partial(Family, apart=True)
 
 
 def _claim(
@@ -55,11 +56,11 @@ def _on_queries(split: str, kind: str, factors: Sequence[int]) -> Iterator[Famil
     ends = [higher(HUNDRED, "seen", 1), higher(HUNDRED, "held_out", 1)]
     ends += [higher(HUNDRED, "test", 2), higher(TEN, "test", 2)]
     speeds = [*(sooner(part, 42) for part in SETS), sooner("test", 20), sooner("test", 20, True)]
-    yield Family("More targets end higher", "cfq", ends)
-    yield Family("More targets learn sooner", "cfq", speeds)
+    yield _family("More targets end higher", "cfq", ends)
+    yield _family("More targets learn sooner", "cfq", speeds)
     if others := [k for k in factors[1:] if factors[0] != ONE or k not in FACTORS]:
         own = [higher(k, "test", 2, factors[0]) for k in others]
-        yield Family(f"{UNPLANNED}: other factors", "cfq", own)
+        yield _family(f"{UNPLANNED}: other factors", "cfq", own)
 
 
 def _query_controls(split: str) -> Family:
@@ -79,7 +80,7 @@ def _query_controls(split: str) -> Family:
         metric = "match_renaming" if ahead == variables else "match_order"
         terms = ([Term(one.name, part, metric)] for one in (ahead, behind))
         claims.append(_claim(text, UNTESTED, next(terms), next(terms), 2))
-    return Family("Controls", "cfq", claims)
+    return _family("Controls", "cfq", claims)
 
 
 class MapCell(NamedTuple):
@@ -120,7 +121,7 @@ def map_families(records: Sequence[Record], split: str, part: str) -> Iterator[F
     others = [cell for cell in map_cells(sizes, low, high) if cell not in cells]
     for title, own in (("The map", cells), (f"{UNPLANNED}: other cells of the map", others)):
         if sizes and own:
-            yield Family(f"{title}, on {SETS[part]}", "cfq", [c.claim(split, part) for c in own])
+            yield _family(f"{title}, on {SETS[part]}", "cfq", [c.claim(split, part) for c in own])
 
 
 def _beyond() -> Family:
@@ -135,7 +136,7 @@ def _beyond() -> Family:
         )
         for metric, words in (("match_sorted", "clauses sorted"), ("match_text", "as written"))
     ]
-    return Family("Beyond the paper, with settings chosen on dev", "cfq", claims)
+    return _family("Beyond the paper, with settings chosen on dev", "cfq", claims)
 
 
 def _gain(
@@ -177,7 +178,7 @@ def _on_translation(record: Record) -> Iterator[Family]:
             for number, (name, modes) in TABLES.items()
         ]
         claims.append(claim("chrF", UNTESTED, *_gain(cells, data, "test", "chrf_single")))
-        yield Family(f"Paraphrases help: the mean gain of {where}", "mt", claims)
+        yield _family(f"Paraphrases help: the mean gain of {where}", "mt", claims)
 
     def arm(control: str) -> list[Term]:
         return [Term(column[-1]._replace(control=control).name(data), "test", "bleu_single")]
@@ -192,11 +193,11 @@ def _on_translation(record: Record) -> Iterator[Family]:
         ),
         "It gains more against its own paraphraser's": (own[0] + less[0], own[1] + less[1]),
     }
-    yield Family("Controls, in BLEU", "mt", [claim(t, UNTESTED, *own) for t, own in rows.items()])
+    yield _family("Controls, in BLEU", "mt", [claim(t, UNTESTED, *own) for t, own in rows.items()])
 
 
 def _on_linking(model: str, pilot_seeds: Sequence[int]) -> Iterator[Family]:
-    family = partial(Family, paired=True, skipped_seeds=pilot_seeds)
+    family = partial(_family, paired=True, skipped_seeds=pilot_seeds)
     of = "" if model == LINKING_MODEL else f", with the {model} model in place of the plan's"
 
     def arm(data: str, link: str) -> list[Term]:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from simor_lib.base.checks import Count, Factor, Percent, Positive, Rate, Seed
+from simor_lib.base.checks import Count, CountOrAuto, Factor, Norm, Percent, Positive, Rate, Seed
 from simor_lib.data.cfq import SplitName
 from simor_lib.data.corpus import CorpusName
 from simor_lib.engines import EngineName
@@ -16,6 +16,7 @@ from simor_lib.metrics.tokenizers import Tokenizer
 from simor_lib.models.recipe import ModelKind
 from simor_lib.parameters.types import (
     Ablation,
+    Arms,
     Extra,
     Function,
     Link,
@@ -26,6 +27,7 @@ from simor_lib.parameters.types import (
     TranslationControl,
 )
 from simor_lib.running.setup import Setup
+from simor_lib.study.rivals import RIVALS, RivalName
 from simor_lib.targets.detection import FormsName
 from simor_lib.targets.queries import Rewriting
 from simor_lib.targets.syntax import Brackets, Pattern, Separator
@@ -234,11 +236,13 @@ class Fields(Setup):
     your_curve_size: Positive = 200
     """Validation sources that are decoded at each validation."""
     your_extra: Extra = "rows"
-    """`rows`, `orders`, `renamings`, `paraphrases`, or `module:function`."""
+    """`rows`, `orders`, `renamings`, `paraphrases`, or `module:function`. Unless it is set,
+    `your_forms: arithmetic` makes it `orders`."""
     your_factor: Annotated[Factor, Field(ge=2)] = 10
     """The most targets for a pair, its own included: 2 to 10,000."""
     your_forms: FormsName = "auto"
-    """The [kind of target](targets.md): `sparql`, `sql`, `logic`, `list`, `text`, or `auto`."""
+    """The [kind of target](targets.md): `sparql`, `sql`, `logic`, `arithmetic`, `list`, `text`, or
+    `auto`."""
     your_separator: Separator = "."
     """For a list: the text between items."""
     your_brackets: Brackets = "{}"
@@ -247,8 +251,25 @@ class Fields(Setup):
     """For `renamings`: a regular expression for a variable."""
     your_match: Function = ""
     """A `module:function` that accepts more outputs as valid, or gives them a number."""
-    your_metric: Literal["auto", "match", "bleu"] = "auto"
-    """`match`, `bleu`, or `auto`, which [follows the data](your-data.md#the-metric)."""
+    your_metric: Literal["auto", "match", "bleu", "chrf", "ter"] = "auto"
+    """`match`, `bleu`, `chrf`, `ter`, or `auto`, which [follows the
+    data](your-data.md#the-metric)."""
+    your_metrics: NoneOrSeveral[str] = ()
+    """Further [metrics](reference.md#metric), by name or as `module:function`. They score the
+    stored outputs, with no training."""
+    your_rivals: NoneOrSeveral[RivalName] = RIVALS
+    """The [rivals](your-data.md#rivals) that are screened, where they apply: any of `canonical`,
+    `random`, `aligned` and `dropout`."""
+    your_arms: Arms = "{}"
+    """[Further arms](your-data.md#rivals), trained with every seed: a list of rivals' names, or a
+    mapping from each arm's name to its `targets` and its changes to the recipe."""
+    your_most_steps: CountOrAuto = "auto"
+    """The cap on [steps that follow the curves](your-data.md#model-and-steps). `auto` is a fixed
+    amount of arithmetic, a few minutes of one core for each run."""
+    your_smallest: Norm | None = None
+    """The least difference that matters, in the metric's points. Unless given, 2."""
+    your_by: NoneOrSeveral[str] = ()
+    """Columns of your files to [break the scores down by](your-data.md#where-the-arms-differ)."""
     your_tokenizer: Tokenizer = "auto"
     """BLEU's tokeniser: `13a`, `intl`, `zh`, `char`, `none`, `ja-mecab`, `ko-mecab`, or `auto`,
     which follows the script. The two MeCab ones need `sacrebleu[ja]` or `sacrebleu[ko]`."""

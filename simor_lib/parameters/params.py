@@ -85,8 +85,10 @@ class Params(RecipeFields, Fields):
                 raise ValueError(f"your_{part}_targets needs its sources, in your_{part}")
         if not self.your_pairs and (self.your_targets or self.your_validation or self.your_test):
             raise ValueError("your_pairs must name the training file")
-        if self.your_metric == "bleu" and self.your_kind in ("orders", "renamings"):
-            raise ValueError(f"your_metric cannot be 'bleu': {self.your_kind} are too many to list")
+        if self.your_metric not in ("auto", "match") and self.your_kind in ("orders", "renamings"):
+            raise ValueError(
+                f"your_metric cannot be {self.your_metric!r}: {self.your_kind} are too many to list"
+            )
         toy = (self.paraphraser, self.mt_data) == ("trained", "generated")
         if toy and self.your_kind == "paraphrases" and not self.your_pairs.startswith("example:"):
             raise ValueError(
@@ -106,6 +108,7 @@ class Params(RecipeFields, Fields):
     def study(self, prefix: str, **given: Any) -> dict[str, Any]:
         """A `Study`'s arguments, from the parameters with this prefix, but for those given."""
         own = {"seeds": self.seeds, "beam": getattr(self, f"{prefix}_beam"), "engine": self.engine}
+        own |= {"most_steps": self.your_most_steps} if prefix == "your" else {}
         return own | {"recipe": given.get("recipe") or self.recipe(prefix), "setup": self} | given
 
     @property
@@ -191,6 +194,8 @@ def load_params(given: Mapping[str, Any], kind: type[Kind]) -> Kind:
         if values.get("your_pairs", "") not in ("", example["your_pairs"]):
             raise InputError("Give your_pairs or your_example, not both")
         values |= example
+    if values.get("your_forms") == "arithmetic":
+        values.setdefault("your_extra", "orders")
     with explained(kind.model_fields):
         params = kind(**values)
     if params.your_pairs and len(params.seeds) == 1:  # one seed gives no interval

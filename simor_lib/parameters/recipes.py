@@ -11,7 +11,7 @@ from simor_lib.models.recipe import FIELDS, FOLLOWING, ModelKind
 _USUAL = [name for name in FIELDS if name not in ("positions", "lossless")]
 _BY_LINKING_RUN = ("model", "layers", "steps", "learning_rate")
 # Only a user's data is measured, and only it can have a pretrained model.
-_YOURS = {name: (CountOrAuto, "auto") for name in (*FOLLOWING, "max_length")} | {
+_YOURS = dict.fromkeys((*FOLLOWING, "max_length"), (CountOrAuto, "auto")) | {
     "learning_rate": (RateOrAuto, "auto")
 }
 _PAPERS = {

@@ -1,9 +1,14 @@
 """The kinds of value that parameters take, with their limits."""
 
+import json
 import re
 from typing import Annotated, Any, Literal, TypeVar
 
+import yaml
 from pydantic import AfterValidator, BeforeValidator
+
+from simor_lib.study.comparison import EXTRA, PLAIN
+from simor_lib.study.rivals import RIVALS
 
 EXTRAS = ("orders", "renamings", "paraphrases", "rows")
 
@@ -51,10 +56,28 @@ def _extra(name: str) -> str:
     return name
 
 
+def _arms(value: Any) -> str:
+    """As JSON text, since parameters have to be hashable."""
+    try:
+        value = yaml.safe_load(value) if isinstance(value, str) and "{" in value else value
+    except yaml.YAMLError:
+        raise ValueError("not valid YAML") from None
+    if not isinstance(value, dict):
+        value = {str(name): {"targets": name} for name in _as_list(value)}
+    known = (PLAIN, EXTRA, *RIVALS)
+    for name, fields in value.items():
+        if not isinstance(fields, dict | None) or {"pairs", "levels", "name"} & {*(fields or ())}:
+            raise ValueError(f"{name} needs recipe fields and targets, as in {{width: 256}}")
+        if (asked := (fields or {}).get("targets", PLAIN)) not in known and ":" not in str(asked):
+            raise ValueError(f"{asked!r} is none of {', '.join(known)}, or module:function")
+    return json.dumps({str(name): fields or {} for name, fields in value.items()}, default=str)
+
+
 Item = TypeVar("Item")
 NoneOrSeveral = Annotated[tuple[Item, ...], BeforeValidator(_as_list), AfterValidator(_distinct)]
 Several = Annotated[NoneOrSeveral[Item], AfterValidator(_not_empty)]
 Function = Annotated[str, AfterValidator(_function)]
+Arms = Annotated[str, BeforeValidator(_arms)]
 Extra = Annotated[str, AfterValidator(_extra)]
 
 QueryControl = Literal["arbitrary", "fresh", "variables", "entities"]

@@ -1,5 +1,7 @@
 """A table whose cells are sentences or queries."""
 
+import re
+
 import pandas as pd
 
 # Jupyter aligns cells right, and one of CFQ's relation names can be wider than the page.
@@ -9,6 +11,7 @@ table.simor-texts td { overflow-wrap: anywhere; min-width: 16em; white-space: pr
 </style>"""
 _MARKS, _MEANT = str.maketrans("\n\t", "\uf8f0\uf8f1"), str.maketrans("\uf8f0\uf8f1", "\n\t")
 CLASSES = "simor-texts tex2jax_ignore mathjax_ignore"  # text between two $ is no formula
+MARKED = "⟦{}⟧"  # words that differ
 MOST_ROWS, MOST_CHARACTERS = 40, 800
 
 
@@ -36,6 +39,7 @@ class Texts(pd.DataFrame):
         # pandas would write a line break as \n.
         marked = shown.map(lambda c: c.translate(_MARKS) if isinstance(c, str) else c)
         table = marked.to_html(classes=CLASSES, border=0).translate(_MEANT)
+        table = re.sub(MARKED.format("[^⟦⟧<]*"), r"<mark>\g<0></mark>", table)
         # Until a saved notebook is trusted, Jupyter keeps only the styles of single elements.
         table = table.replace("<td>", '<td style="text-align: left">')
         return STYLE + table + f"<p>{rest}</p>" * bool(rest)

@@ -35,6 +35,7 @@ class Change:
 
     make: Callable[[Data, Recipe, int], Made]  # the last is the seed
     key: tuple[Any, ...] = ()  # if it has one, changes with the same key are the same
+    listed: Callable[[Data], Mapping[Pair, list[str]]] | None = None  # as `many_targets` takes it
 
 
 class Arm:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from simor_lib.base.arguments import checked
 from simor_lib.base.checks import MOST_TARGETS, Factor
@@ -31,7 +31,7 @@ from simor_lib.targets.queries import (
 )
 from simor_lib.targets.renaming import Renamed
 
-Others = Mapping[Pair, list[str]]
+Lister = Callable[[Data], Mapping[Pair, list[str]]]  # gives each training pair's other targets
 
 
 def _as_given(data: Data, _: Recipe, seed: int) -> Made:
@@ -89,18 +89,32 @@ def renamings(k: Factor) -> Change:
     return Change(partial(_drawn, "renaming", k), ("renaming", k))
 
 
-def _many(data: Data, most: int, others: Others | None) -> Callable[[int], Made]:
+class Material(NamedTuple):
+    """The pairs that get other targets, and where those come from."""
+
+    train: list[Pair]
+    forms: Forms
+    new_texts: list[str]
+    identity: list[Any]
+
+
+@lru_cache(2)
+def material(data: Data, lister: Lister | None) -> Material:
+    train, listed, new_texts = data.train, lister(data) if lister else data.others, []
+    if data.by_rule and not lister:
+        return Material(train, data.forms, [], [repr(data.forms)])
+    if listed is None:
+        train, rows = first_targets(train), by_source(train).items()
+        listed = {Pair(source, own[0]): own[1:] for source, own in rows if own[1:]}
+    else:
+        listed = {pair: list(filter(data.fits, own)) for pair, own in listed.items()}
+        new_texts = list(chain.from_iterable(listed.values()))
+    return Material(train, Listed(data.kind, listed), new_texts, list(listed.items()))
+
+
+def _many(data: Data, most: int, lister: Lister | None) -> Callable[[int], Made]:
     """The pairs for each seed."""
-    train, forms, listed = data.train, data.forms, data.others if others is None else others
-    new_texts = []
-    if others is not None or not data.by_rule:
-        if listed is None:
-            train, rows = first_targets(train), by_source(train).items()
-            listed = {Pair(source, own[0]): own[1:] for source, own in rows if own[1:]}
-        else:
-            listed = {pair: list(filter(data.fits, own)) for pair, own in listed.items()}
-            new_texts = list(chain.from_iterable(listed.values()))
-        forms = Listed(data.kind, listed)
+    train, forms, new_texts, identity = material(data, lister)
     counts = Counter(min(forms.ways(pair).size, most) for pair in train)
     if (factor := max(counts)) == 1:
         raise _no_other_form(data, forms)
@@ -113,22 +127,20 @@ def _many(data: Data, most: int, others: Others | None) -> Callable[[int], Made]
         "mean_forms": round(sum(n * pairs for n, pairs in counts.items()) / len(train), 4),
         "with_one_form": counts[1],
     }
-    method = digest(
-        [factor, *(forms.others.items() if isinstance(forms, Listed) else [repr(forms)])]
-    )
+    method = digest([factor, *identity])
     own = digest([data.train_digest, method])
     return lambda seed: Made(ExtraPairs(train, forms, factor, seed), own, method, facts, new_texts)
 
 
 @checked
-def many_targets(k: Factor = 10, listed: Callable[[Data], Others] | None = None) -> Change:
+def many_targets(k: Factor = 10, listed: Lister | None = None) -> Change:
     """Up to k of each pair's right targets: the data's forms, its `others`, or else its rows.
 
     Each pair comes as often as any other, so that every source keeps its weight. `listed` gives all
     training pairs' other targets in one go, in place of those.
     """
-    once = lru_cache(1)(lambda data: _many(data, k, listed(data) if listed else None))
-    return Change(lambda data, _, seed: once(data)(seed))
+    once = lru_cache(1)(lambda data: _many(data, k, listed))
+    return Change(lambda data, _, seed: once(data)(seed), listed=listed)
 
 
 def _by_function(function: UserFunction, data: Data, _: Recipe, seed: int) -> Made:

@@ -92,6 +92,9 @@ class Family:
     claims: Sequence[Claim]
     paired: bool = False  # by seed
     skipped_seeds: Sequence[int] = ()
+    apart: bool = (
+        False  # the plan's rule: an interval over seeds and one over items, which must agree
+    )
 
     @property
     def level(self) -> float:

@@ -1,11 +1,16 @@
 """Records' curves, side by side."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import nan
 
+import numpy as np
 import pandas as pd
 
+from simor_lib.models.recipe import Recipe
 from simor_lib.study.records import Record
+
+FEWEST_POINTS = 3
+FLOOR, LEARNT_LOSS = 5, 0.1  # under this score, a loss above that says more than the score does
 
 
 def seed_curves(
@@ -33,3 +38,28 @@ def crossing(curve: "pd.Series[float]", threshold: float) -> float:
             return step + (next_step - step) * (threshold - value) / (next_value - value)
         step, value = next_step, next_value
     return nan
+
+
+def is_rising(records: Sequence[Record], split: str, metric: str) -> bool | None:
+    """Whether the runs' mean curve was still improving. None, if it has too few points to tell.
+
+    A line is fitted to the score against the logarithm of the step, over the second half of the
+    steps before the final decay. It must gain over a point for each doubling, and over its own
+    standard error.
+    """
+    first = records[0]
+    end = Recipe(**{name: first.parameters[name] for name in ("steps", "schedule")}).stable_steps
+    scale = next(score.scale for score in first.scores if score.metric == metric)
+    whole = seed_curves(records, split, metric).mean(axis=1)
+    late = whole.loc[end // 2 : end]
+    if len(late) < FEWEST_POINTS:
+        return None
+    if not scale.is_open and not scale.lower_is_better:
+        if whole.max() >= scale.most - 1:
+            return False
+        loss = seed_curves(records, "train", "loss").mean(axis=1).loc[late.index]
+        if whole.max() < FLOOR and LEARNT_LOSS < loss.iloc[-1] < 0.95 * loss.iloc[0]:
+            return True
+    (slope, _), covariance = np.polyfit(np.log2(late.index), late, 1, cov=True)
+    least = max(scale.point(late.mean()), np.sqrt(covariance[0, 0]))
+    return bool((-slope if scale.lower_is_better else slope) > least)

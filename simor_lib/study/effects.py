@@ -6,11 +6,13 @@ from math import exp, log, nan
 
 import numpy as np
 
-from simor_lib.metrics.intervals import Difference, Floats, over_items, over_seeds, resampled_items
+from simor_lib.metrics.estimates import Estimate, resampled
+from simor_lib.metrics.intervals import Difference, Floats, over_items, over_seeds
 from simor_lib.study.claims import FEWEST_SEEDS, Claim, Family, Term, Verdict
 from simor_lib.study.curves import crossing, seed_curves
 from simor_lib.study.records import Record
 
+BOTH = "both"  # the name of an interval that covers seeds and items
 Side = list[list[tuple[Term, Record]]]  # for each seed, each term with its run
 
 
@@ -32,7 +34,6 @@ class Evidence:
 
     def __init__(self, records: Sequence[Record], smoothing: int) -> None:
         self.records, self.smoothing = records, smoothing
-        self._draws: dict[int, Floats] = {}
         self._resampled: dict[tuple[str, str, str], Floats] = {}
 
     def effects(self, family: Family) -> list[Effect]:
@@ -61,7 +62,8 @@ class Evidence:
         if not (seeds := min(map(len, sides))):
             return Effect(claim, [])
         records = [record for side in sides for own in side for _, record in own]
-        scale = records[0].score(*claim.ahead[0][1:3]).scale
+        score = records[0].score(*claim.ahead[0][1:3])
+        scale = score.scale
         is_fall = scale.lower_is_better and claim.behind and claim.threshold is None
         signed = list(zip((-1, 1) if is_fall else (1, -1), sides, strict=False))
         if claim.threshold is None:
@@ -78,15 +80,15 @@ class Evidence:
             found = Difference(*(exp(min(end, 700)) for end in found))
         if seeds < FEWEST_SEEDS:
             return Effect(claim, records, seeds, found.mean)
-        intervals = {"seeds": found}
+        intervals = {"seeds" if family.apart else BOTH: found}
         if claim.threshold is None:
-            resampled = sum(
-                sign * term.weight / len(side) * self._resample(term, record)
-                for sign, side in signed
-                for own in side
-                for term, record in own
-            )
-            intervals["items"] = over_items(found.mean, np.asarray(resampled), family.level)
+            drawn = [[sign * self._resample(own) for own in side] for sign, side in signed]
+            if family.apart:
+                means = np.sum([np.mean(side, 0) for side in drawn], 0)
+                intervals["items"] = over_items(found.mean, means[1:], family.level)
+            else:
+                sums = [list(np.sum(drawn, 0))] if family.paired else drawn
+                intervals[BOTH] = Estimate.of(sums, score.items, scale).interval(family.level)
             least = -scale.most if claim.behind else scale.least
             intervals = {name: own.within(least, scale.most) for name, own in intervals.items()}
         return Effect(claim, records, seeds, found.mean, intervals)
@@ -95,15 +97,14 @@ class Evidence:
         curves = seed_curves([record], term.split, term.metric, self.smoothing)
         return crossing(curves[record.seed], threshold)
 
-    def _resample(self, term: Term, record: Record) -> Floats:
-        key = (record.name, term.split, term.metric)
-        if key not in self._resampled:
-            score = record.score(term.split, term.metric)
-            if score.items not in self._draws:
-                self._draws[score.items] = resampled_items(score.items).astype(float)
-            sums, total = self._draws[score.items] @ score.summands(), score.scale.total
-            self._resampled[key] = np.array([total(own, score.items) for own in sums])
-        return self._resampled[key]
+    def _resample(self, runs: Sequence[tuple[Term, Record]]) -> Floats:
+        terms = []
+        for term, record in runs:
+            if (key := (record.name, term.split, term.metric)) not in self._resampled:
+                score = record.score(term.split, term.metric)
+                self._resampled[key] = resampled(score.summands(), score.scale)
+            terms.append(term.weight * self._resampled[key])
+        return np.sum(terms, 0)
 
 
 def _score(runs: Sequence[tuple[Term, Record]]) -> float:

@@ -3,8 +3,9 @@
 import shutil
 import subprocess
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock
@@ -12,6 +13,7 @@ from filelock import BaseFileLock, FileLock
 from simor_lib.base.errors import InputError
 from simor_lib.base.progress import log
 from simor_lib.base.storage import read_stored, slug, write_stored
+from simor_lib.study.choices import read_choices
 from simor_lib.study.records import Record, read_record, record_path, require_comparable
 
 SHAPES_FILE = "query-shapes.json"
@@ -106,7 +108,7 @@ def add_record(record: Record, folder: Path, runs_dir: Path) -> None:
         record.write(folder / "records" / record.file_name)
 
 
-def merge(pieces: Iterable[Path], folder: Path) -> int:
+def merge(pieces: Sequence[Path], folder: Path) -> int:
     """Copy other folders' records into this one, all or none. Returns how many were new."""
     own = read_records(folder)
     theirs, shapes = [], read_shapes(folder)
@@ -120,6 +122,9 @@ def merge(pieces: Iterable[Path], folder: Path) -> int:
     new = {record.name: record for record in theirs if record.name not in known}
     for record in new.values():
         record.write(folder / "records" / record.file_name)
+    for piece, study in product(pieces, {record.experiment for record in new.values()}):
+        if not read_choices(folder, study) and (choices := read_choices(piece, study)):
+            choices.write(folder, study)
     if shapes:
         shapes.write(folder)
     return len(new)

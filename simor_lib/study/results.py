@@ -12,22 +12,26 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from simor_lib.base.arguments import checked
-from simor_lib.base.checks import hint
+from simor_lib.base.checks import Count, Norm, hint
 from simor_lib.base.errors import InputError
 from simor_lib.base.project import shipped
+from simor_lib.data.dataset import Data
 from simor_lib.engines.trained import TrainedRun, load_run
 from simor_lib.metrics.built_in import headline
-from simor_lib.metrics.intervals import paired_difference
 from simor_lib.models.recipe import Device, Hardware
 from simor_lib.running.setup import Setup
 from simor_lib.show.formats import listed
 from simor_lib.show.plots import curves_figure
 from simor_lib.show.texts import Texts
-from simor_lib.study import verdicts
+from simor_lib.study import answer_views, verdicts
+from simor_lib.study.answer import Answer, ends, verdict
+from simor_lib.study.choices import Choices, read_choices
 from simor_lib.study.claims import Claim, Family
+from simor_lib.study.comparison import Comparison, estimate
 from simor_lib.study.effects import Evidence
 from simor_lib.study.folder import folder_name, read_records
 from simor_lib.study.frames import by_condition, curves_frame, results_frame
+from simor_lib.study.items import Items
 from simor_lib.study.records import Record
 from simor_lib.study.runs import Run
 from simor_lib.study.training import model_folders
@@ -63,10 +67,17 @@ def _told_apart(records: Sequence[Record]) -> list[Record]:
 class Results:
     """What `Study.run` and `load_results` give."""
 
-    def __init__(self, records: Sequence[Record], runs_dir: Path, runs: Sequence[Run] = ()) -> None:
+    def __init__(
+        self,
+        records: Sequence[Record],
+        runs_dir: Path,
+        runs: Sequence[Run] = (),
+        data: Data | None = None,
+        choices: Choices | None = None,
+    ) -> None:
         self.by_arm = by_condition(_told_apart(records))
         self.records = [record for own in self.by_arm.values() for record in own]
-        self._runs_dir, self.runs = runs_dir, runs
+        self._runs_dir, self.runs, self._data, self.choices = runs_dir, runs, data, choices
 
     def __repr__(self) -> str:
         data = listed(record.data for record in self.records)
@@ -97,7 +108,7 @@ class Results:
             found = [arm for arm in self.by_arm if arm == pattern or fnmatchcase(arm, pattern)]
             arms += found or [_one_of("arm", pattern, self.by_arm)]
         records = [record for arm in dict.fromkeys(arms) for record in self.by_arm[arm]]
-        return Results(records, self._runs_dir, self.runs)
+        return Results(records, self._runs_dir, self.runs, self._data, self.choices)
 
     def summary(self, split: str = "test") -> pd.DataFrame:
         """The mean over seeds, with a row for each arm and a column for each metric."""
@@ -125,14 +136,41 @@ class Results:
         if split:
             _one_of("split", split, (score.split for score in scores))
         for score in (s for s in scores if metric in ("", s.metric) and split in ("", s.split)):
-            key, scale = (score.split, score.metric), score.scale
+            key = score.split, score.metric
             if all(own[seed].has(*key) for own in (old, new) for seed in seeds):
-                pairs = [
-                    (old[s].score(*key).summands(), new[s].score(*key).summands()) for s in seeds
-                ]
-                found = paired_difference(pairs, scale.total).within(-scale.most, scale.most)
-                rows.append((*key, *found, found.verdict(scale.lower_is_better)))
+                found = estimate([new[s] for s in seeds], [old[s] for s in seeds], *key)
+                rows.append((*key, *ends(found), verdict(found)))
         return pd.DataFrame(rows, columns=["split", "metric", "effect", "low", "high", "verdict"])
+
+    def _pair(self, arm: str, baseline: str) -> tuple[str, str]:
+        """By default, the second arm and the first."""
+        arm, baseline = arm or [*self.arms, ""][1], baseline or self.arms[0]
+        if arm in ("", baseline):
+            raise InputError(f"Name two different arms. These results have {listed(self.arms)}.")
+        _require_same_items(self._record(arm, None), self._record(baseline, None))
+        return arm, baseline
+
+    @checked
+    def answer(
+        self,
+        arm: str = "",
+        baseline: str = "",
+        *,
+        metric: str = "auto",
+        split: str = "test",
+        smallest: Norm | None = None,
+    ) -> Answer:
+        """Whether the arm beats its baseline and the other arms, and what to ask for next.
+
+        `smallest` is the least difference that matters. The answer has `text`, `table`, `rivals`
+        and `figure`.
+        """
+        arm, baseline = self._pair(arm, baseline)
+        first = self._record(arm, None)
+        _one_of("split", split, (score.split for score in first.scores))
+        alike = [r for r in self.records if r.references_digest == first.references_digest]
+        asked = Comparison(alike, (), metric, arm, baseline, smallest, self.choices, split)
+        return answer_views.answer(asked)
 
     def judge(self, *claims: Claim, smoothing: int = 3) -> pd.DataFrame:
         """Whether each claim holds, fails or is undecided. Their intervals hold together at 95%."""
@@ -193,6 +231,53 @@ class Results:
             frame.insert(frame.shape[1], score.metric, values, allow_duplicates=True)
         return Texts(frame)
 
+    def _items(self, arms: Sequence[str], split: str, metric: str, seed: int | None) -> Items:
+        """With one seed's runs, or else all."""
+        if not self._data:
+            raise InputError("Records hold no text, so the items come only from Study.run()")
+        runs, first = {run.id: run for run in self.runs}, self._record(arms[0], seed)
+        _one_of("split", split, self._data.splits)
+        held = [score.metric for score in first.scores if score.split == split]
+        metric = _one_of("metric", metric or headline(first.parameters, held), held)
+        own = {a: self.by_arm[a] if seed is None else [self._record(a, seed)] for a in arms}
+        finished = {arm: [(r, runs[r.run_id]) for r in records] for arm, records in own.items()}
+        return Items(self._data, split, metric, finished)
+
+    @checked
+    def items(self, split: str = "validation", seed: int | None = None, metric: str = "") -> Texts:
+        """A row for each source, with its columns, and each arm's output, score and outcome."""
+        return self._items(self.arms, split, metric, seed).frame()
+
+    @checked
+    def differences(
+        self,
+        arm: str = "",
+        baseline: str = "",
+        *,
+        split: str = "validation",
+        seed: int | None = None,
+        metric: str = "",
+        most: Count = 3,
+    ) -> Texts:
+        """The items on which each arm is furthest ahead, with the differing words marked."""
+        return self._items(self._pair(arm, baseline), split, metric, seed).differences(most)
+
+    @checked
+    def breakdown(
+        self, by: str = "length", split: str = "validation", metric: str = ""
+    ) -> pd.DataFrame:
+        """Scores by `length`, by the number of valid `targets`, or by a column of the data.
+
+        `effect`, from `low` to `high`, is the second arm's less the first's.
+        """
+        pair = self._pair("", "") if len(self.arms) > 1 else ()
+        return self._items(self.arms, split, metric, None).breakdown(by, pair)
+
+    @checked
+    def errors(self, split: str = "validation") -> pd.DataFrame:
+        """The percentage of each arm's outputs that are valid, and that have each kind of error."""
+        return self._items(self.arms, split, "", None).errors()
+
 
 @checked
 def load_results(name: str | Path, out_dir: str | Path = "") -> Results:
@@ -205,6 +290,7 @@ def load_results(name: str | Path, out_dir: str | Path = "") -> Results:
     folders = [own, Path(name).expanduser().resolve(), shipped("figures") / own.name]
     for folder in folders:
         if records := read_records(folder):
-            return Results(records, folder.parent.parent / "runs")
+            choices = read_choices(folder, records[0].experiment)
+            return Results(records, folder.parent.parent / "runs", choices=choices)
     known = sorted({path.parent.name for path in figures.glob("*/records")} | {"laptop"})
     raise InputError(f"There is no study {os.fspath(name)!r} in {figures}, only {', '.join(known)}")

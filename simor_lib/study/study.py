@@ -3,41 +3,49 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from itertools import product
+from functools import partial
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 
 from simor_lib.base.arguments import checked
-from simor_lib.base.checks import Positive, Seed, explained
+from simor_lib.base.checks import CountOrAuto, Positive, Seed, explained
 from simor_lib.base.errors import InputError, interruptible
 from simor_lib.base.pairs import Pair
-from simor_lib.base.progress import log, show_progress
-from simor_lib.base.storage import slug
+from simor_lib.base.progress import duration, log, show_progress
+from simor_lib.base.storage import digest, slug
 from simor_lib.data.dataset import Data
 from simor_lib.engines import EngineName
 from simor_lib.engines.support import require_supported
 from simor_lib.metrics.metric import Metric, Scorer
-from simor_lib.models.recipe import FIELDS, Recipe
+from simor_lib.models.recipe import FIELDS, FOLLOWING, Recipe
 from simor_lib.models.vocabulary import Reach
+from simor_lib.running.estimate import Trial, seconds_for
 from simor_lib.running.setup import Setup
-from simor_lib.show.formats import write
+from simor_lib.show.formats import listed, write
+from simor_lib.study import screening
 from simor_lib.study.arms import Arm, Made
 from simor_lib.study.changes import change_of
+from simor_lib.study.choices import Choices, read_choices
 from simor_lib.study.finishing import by_id, finish, require_few
 from simor_lib.study.fitting import fitted
 from simor_lib.study.folder import folder_name, is_committed, read_records, retire
 from simor_lib.study.frames import curves_frame, results_frame
+from simor_lib.study.preview import Preview, preview
 from simor_lib.study.results import Results
+from simor_lib.study.rivals import RIVALS, RivalName, one_and_many, rivals_of
 from simor_lib.study.runs import Run
+from simor_lib.study.sizing import sized, sizes
+from simor_lib.study.timing import jobs_for
 from simor_lib.study.training import Training
 
 
-def _require_distinct(what: str, names: Iterable[object], advice: str = "") -> None:
+def _require_distinct(what: str, names: Iterable[object]) -> None:
     counts = Counter(names)
     if not counts:
         raise InputError(f"A study needs one {what} or more")
     if twice := [name for name, count in counts.items() if count > 1]:
-        raise InputError(f"The {what} {twice[0]!r} is there twice.{advice}")
+        raise InputError(f"The {what} {twice[0]!r} is there twice.")
 
 
 def _fit(data: Data, recipe: Recipe, new_texts: Sequence[str] = ()) -> Recipe:
@@ -64,6 +72,10 @@ def _states(runs: Sequence[Run], folder: Path) -> str:
 class Study:
     """Each arm is trained with each seed, and scored by the data's metrics and by `metrics`.
 
+    Without `arms`, one target for each source meets many. `rivals` are screened on validation with
+    one seed, and the best joins the arms if it beats the first of them. Steps that the recipe
+    leaves open are doubled while validation curves rise, up to `most_steps`.
+
     `out_dir`, `device`, `workers`, `cluster` and the like say where the work is done. Finished work
     is found under `out_dir`, and is never repeated. docs/reference.md explains the arguments.
     """
@@ -73,8 +85,10 @@ class Study:
         self,
         name: str,
         data: Any,
-        arms: list[Arm],
+        arms: list[Arm] | None = None,
         *,
+        rivals: list[RivalName | Arm] | None = None,
+        most_steps: CountOrAuto = "auto",
         recipe: Any = None,
         metrics: Any = (),
         seeds: list[Seed] = [1, 2, 3],  # noqa: B006
@@ -90,7 +104,10 @@ class Study:
         for own in sorted(machine.keys() & FIELDS.keys()):
             raise InputError(f"{own} belongs to the recipe: give recipe=Recipe({own}=…)")
         is_one = isinstance(metrics, str) or not isinstance(metrics, Iterable)
-        self.name, self.data, self.arms = name, data, arms
+        self.name, self.data = name, data
+        self.arms = one_and_many(data) if arms is None else arms
+        self.rivals = [*RIVALS] * (arms is None) if rivals is None else rivals
+        self.most_steps = 0 if most_steps == "auto" else int(most_steps)
         self.metrics = [metrics] if is_one else list(metrics)
         self.recipe, self.seeds, self.beam, self.engine = recipe or Recipe(), seeds, beam, engine
         self.group, self.settings = group, settings
@@ -101,22 +118,120 @@ class Study:
         self.folder_is_chosen = bool(setup or "study_name" in machine)
         if not (setup or self.setup.study_name):
             raise InputError(f"A study's name needs a letter or a digit: {name!r}")
-        self._recipes()
+        self._check()
 
-    def _recipes(self) -> dict[str, Recipe]:
-        """Each arm's, once the arms and seeds are checked as they now stand."""
+    def _check(self) -> None:
+        """The arms and seeds, as they now stand."""
+        own = [*self.arms, *(one for one in self.rivals if isinstance(one, Arm))]
         _require_distinct("seed", self.seeds)
-        _require_distinct("arm", (slug(arm.name).casefold() for arm in self.arms))
-        require_few(len(self.arms), len(self.seeds))
-        recipes = {arm.name: replace(self.recipe, **arm.recipe) for arm in self.arms}
-        for own in recipes.values():
-            require_supported(own, self.engine, self.setup.precision, prefix=self.data.prefix)
-        return recipes
+        _require_distinct("arm", (slug(arm.name).casefold() for arm in own if self.arms))
+        require_few(len(own), len(self.seeds))
+        for recipe in (replace(self.recipe, **arm.recipe) for arm in own):
+            require_supported(recipe, self.engine, self.setup.precision, prefix=self.data.prefix)
+        if self.rivals and not self._judged_by:
+            raise InputError("Rivals need a validation split to be screened on: give rivals=[]")
 
     def __repr__(self) -> str:
         return (
             f"<Study {self.name}: {', '.join(arm.name for arm in self.arms)}; seeds {self.seeds}>"
         )
+
+    @property
+    def _judged_by(self) -> tuple[str, str] | None:
+        """The split and the metric that pilot runs are scored on."""
+        own = self.data.keep_best
+        return own if own and own[0] in self.data.splits else None
+
+    def _rivals(self) -> list[Arm]:
+        if not self.rivals:
+            return []
+        data = fitted(self.data, self.recipe).data
+        return rivals_of(self.rivals, self.arms, data, self.recipe)
+
+    def _pilots(self, arms: Sequence[Arm], choices: Choices, steps: int = 0) -> list[Run]:
+        """Without rivals they have the first seed, so that no training is lost."""
+        fresh = next(seed for seed in count(screening.SEED) if seed not in self.seeds)
+        seed = fresh if self.rivals else self.seeds[0]
+        fields = choices.recipe | ({"steps": steps} if steps else {})
+        runs = self._runs([(arm, seed) for arm in arms], fields)
+        return (
+            [screening.as_pilot(run, *self._judged_by) for run in runs] if self._judged_by else []
+        )
+
+    @property
+    def choices(self) -> Choices:
+        """What is settled so far: as it is stored, unless that was for other data or settings."""
+        self._check()
+        data, recipe = self.data, self.recipe
+        found = Choices("", {}, 0, [recipe.steps])
+        if not all(getattr(recipe, name) for name in FOLLOWING):
+            curves = [split.digest for split in data.curves.values()]
+            given = [recipe.stated(), self.most_steps, self.engine]
+            asked = digest([data.digest, curves, data.keep_best, given])
+            fields, most = sizes(data, recipe, self.most_steps)
+            grows = self._judged_by and fields["steps"] < most
+            found = Choices(asked, fields, most, [] if grows else [fields["steps"]])
+        stored = read_choices(self.setup.figures_dir, self.name)
+        if not stored or stored.asked != found.asked:
+            return found
+        found = replace(found, recipe=stored.recipe, tried=stored.tried) if stored.asked else found
+        rivals = self._rivals() if stored.best else []
+        entrants = self._pilots([self.arms[0], *rivals], found) if rivals else []
+        return stored if stored.screening == screening.identity(entrants) else found
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether no pilot run is left to do."""
+        choices = self.choices
+        return bool(choices.tried and (choices.best or not self._rivals()))
+
+    def choose(self) -> Choices:
+        """Do the pilot runs that the steps and the choice of a rival need, and store both."""
+        choices, rivals, folder = self.choices, self._rivals(), self.setup.figures_dir
+        if not choices.tried:
+            pilots = partial(self._pilots, [*self.arms, *rivals], choices)
+            choices = screening.grown(choices, pilots, self.setup)
+            choices.write(folder, self.name)
+        if rivals and not choices.best:
+            entrants = self._pilots([self.arms[0], *rivals], choices)
+            choices = screening.screened(choices, entrants, self.setup)
+        if (stored := read_choices(folder, self.name)) != choices and (
+            stored or choices.asked or choices.best
+        ):
+            choices.write(folder, self.name)
+        return choices
+
+    def time_left(self) -> str:
+        """On this machine, from a few seconds of training. It is a range until all is chosen."""
+        choices, rivals = self.choices, self._rivals()
+        screened = [self.arms[0], *rivals] if rivals and not choices.best else []
+        piloted = screened if choices.tried else [*self.arms, *rivals] * bool(rivals)
+        first, most = choices.recipe.get("steps", 0), choices.most_steps * (not choices.tried)
+        arms, trials, ends = self._final_arms(choices), dict[object, Trial](), []
+        for steps, more in ((first, []), (most or first, screened[1:2])):
+            fields = choices.recipe | ({"steps": steps} if steps else {})
+            final = self._runs([(arm, s) for s in self.seeds for arm in (*arms, *more)], fields)
+            finished = by_id([self.setup.figures_dir])
+            left = self._pilots(piloted, choices, steps), (r for r in final if r.id not in finished)
+            seconds = seconds_for([jobs_for(own, trials) for own in left], self.engine, self.setup)
+            if isinstance(seconds, str):
+                return f"unknown, as a trial failed: {seconds}"
+            ends.append(seconds)
+        return f"about {' to '.join(dict.fromkeys(map(duration, ends)))}" if ends[1] else "none"
+
+    @interruptible()
+    def preview(self) -> Preview:
+        """What was read, what each arm would train on, and how long it would take."""
+        choices, rivals, seeds = self.choices, self._rivals(), self.seeds
+        arms = self._final_arms(choices)
+        plan = {"Arms": f"{listed(arm.name for arm in arms)}; seeds {listed(map(str, seeds))}."}
+        if rivals:
+            fate = f"The best joins the arms if it beats {arms[0].name} on validation."
+            fate = f"On validation, {choices.best} came first." if choices.best else fate
+            plan["Rivals"] = f"{listed(arm.name for arm in rivals)}. {fate}"
+        if self.setup.cluster == "local":
+            plan["Time left here"] = f"{self.time_left()}."
+        return preview(fitted(self.data, self.recipe).data, self.first_runs(), choices, plan)
 
     @interruptible()
     def run(self) -> Results:
@@ -128,6 +243,7 @@ class Study:
                 f"{folder} holds committed results. Give the study another name or out_dir, or "
                 f"set study_name={folder.name!r} to change them."
             )
+        choices = self.choose()
         runs = list(self.runs())
         firsts: dict[str, Run] = {}
         for run in (run for run in runs if run.training.seed == self.seeds[0]):
@@ -146,28 +262,48 @@ class Study:
         in_folder = read_records(folder)
         write(results_frame(in_folder), folder / "results")
         write(curves_frame(in_folder), folder / "curves")
-        return Results(records, self.setup.runs_dir, runs)
+        return Results(records, self.setup.runs_dir, runs, self.data, choices)
+
+    def _final_arms(self, choices: Choices) -> list[Arm]:
+        rivals = self._rivals() if choices.best else []
+        return [*self.arms, *(arm for arm in rivals if arm.name == choices.best)]
 
     def runs(self, wanted: Iterable[tuple[str, int]] | None = None) -> Iterator[Run]:
-        """A run for each arm's name and seed, or for those that are wanted. Nothing is trained."""
-        recipes = self._recipes()
-        every = ((name, seed) for seed, name in product(self.seeds, recipes))
-        arms = {arm.name: (arm, change_of(arm)) for arm in self.arms}
-        added = self._added_metrics()
-        for name, seed in every if wanted is None else wanted:
-            (arm, change), recipe = arms[name], recipes[name]
-            data = fitted(self.data, recipe).data
-            yield self._run(arm, data, recipe, change.make(data, recipe, seed), seed, added)
+        """A run for each arm's name and seed, or for those that are wanted. Nothing is trained.
 
-    def _added_metrics(self) -> list[Metric]:
-        own = [metric.name for metric in self.data.metrics]
-        added = [self.data.metric(asked) for asked in self.metrics if asked not in own]
-        advice = " Give Metric(function, 'another name')."
-        _require_distinct("metric", [*own, *(metric.name for metric in added)], advice)
-        return added
+        They follow the choices so far.
+        """
+        choices = self.choices
+        arms = {arm.name: arm for arm in self._final_arms(choices)}
+        every = ((name, seed) for seed, name in product(self.seeds, arms))
+        named = every if wanted is None else wanted
+        return self._runs([(arms[name], s) for name, s in named if name in arms], choices.recipe)
+
+    def first_runs(self) -> list[Run]:
+        """Of each arm and each rival, with the first seed."""
+        wanted = [(arm, self.seeds[0]) for arm in (*self.arms, *self._rivals())]
+        return list(self._runs(wanted, self.choices.recipe))
+
+    def _runs(self, wanted: Sequence[tuple[Arm, int]], fields: dict[str, Any]) -> Iterator[Run]:
+        """`fields` fill in what the recipe leaves to the data."""
+        changes = {arm: change_of(arm) for arm in dict(wanted)}
+        added = self.data.added_metrics(self.metrics)
+        usual = _fit(self.data, replace(self.recipe, **fields))
+        for arm, seed in wanted:
+            recipe = sized(self.data, self.recipe, arm.recipe, fields)
+            data = fitted(self.data, recipe).data
+            made = changes[arm].make(data, recipe, seed)
+            yield self._run(arm, data, recipe, made, seed, added, asdict(usual))
 
     def _run(
-        self, arm: Arm, data: Data, recipe: Recipe, made: Made, seed: int, added: list[Metric]
+        self,
+        arm: Arm,
+        data: Data,
+        recipe: Recipe,
+        made: Made,
+        seed: int,
+        added: list[Metric],
+        usual: dict[str, Any],
     ) -> Run:
         recipe = _fit(self.data, recipe, made.new_texts)
         vocabulary = made.vocabulary or data.vocabulary
@@ -178,13 +314,13 @@ class Study:
         fixed = [metric for metric in data.curve_metrics if not metric.id or metric.name == keeper]
         ids = {metric.name: metric.id for metric in data.metrics if metric.id}
         ids |= {metric.name: metric.id for metric in added}
-        usual = asdict(_fit(self.data, self.recipe))
+        place = self.arms.index(arm) if arm in self.arms else len(self.arms)
         return Run(
             experiment=self.name,
             condition=arm.name,
             data=data.name or self.name,
             group=self.group,
-            levels=dict(arm.levels or {"arm": self.arms.index(arm)}),
+            levels=dict(arm.levels or {"arm": place}),
             data_digest=data.digest,
             settings={**data.settings, **self.settings, **({"metrics": ids} if ids else {})},
             facts={**made.facts, **data.facts},

@@ -9,22 +9,37 @@ import pandas as pd
 from simor_lib.metrics.intervals import Difference
 from simor_lib.show.formats import Table, extent, listed
 from simor_lib.study.claims import FEWEST_SEEDS, Claim, Family
-from simor_lib.study.effects import Effect
+from simor_lib.study.effects import BOTH, Effect
 
 Judged = Sequence[tuple[Family, Sequence[Effect]]]
 
-COVERED = ("seeds", "items")
-COLUMNS = ["Verdict", "Claim", "Ours", "Over seeds", "Over items", "Matters", "Seeds", "Published"]
-NOTES = [
+# By whether the two kinds of interval stand apart: each interval's heading, and the start of the
+# names of its columns.
+COVERED = {
+    True: {"seeds": ("Over seeds", "seeds_"), "items": ("Over items", "items_")},
+    False: {BOTH: ("Interval", "")},
+}
+SCOPE = (
     "Each verdict is of the model, data and steps in its heading. It may not hold with other "
-    "sizes, settings or test sets.",
-    "A claim fails if its intervals lie wholly below the least effect that matters, and otherwise "
-    "holds if they lie wholly above no effect, or above the level that it claims. Both intervals "
-    f"must agree, and there are none with fewer than {FEWEST_SEEDS} seeds.",
-    "The t interval over seeds holds the test items fixed. The paired bootstrap over items holds "
-    "the seeds fixed. Each block's intervals of one kind hold together at 95%, by Bonferroni's "
-    "correction. Effects are in points, and a gain in TER is a fall.",
-]
+    "sizes, settings or test sets."
+)
+NOTES = {
+    True: [
+        "A claim fails if its intervals lie wholly below the least effect that matters, and "
+        "otherwise holds if they lie wholly above no effect, or above the level that it claims. "
+        f"Both intervals must agree, and there are none with fewer than {FEWEST_SEEDS} seeds.",
+        "The t interval over seeds holds the test items fixed. The paired bootstrap over items "
+        "holds the seeds fixed. Each block's intervals of one kind hold together at 95%, by "
+        "Bonferroni's correction. Effects are in points, and a gain in TER is a fall.",
+    ],
+    False: [
+        "A claim fails if its interval lies wholly below the least effect that matters, and "
+        "otherwise holds if it lies wholly above no effect, or above the level that it claims. "
+        f"There is none with fewer than {FEWEST_SEEDS} seeds.",
+        "An interval covers seeds and test items; for a threshold, seeds alone. The intervals hold "
+        "together at 95%, by Bonferroni's correction. A gain in TER is a fall.",
+    ],
+}
 
 
 def number(claim: Claim, value: float) -> str:
@@ -51,18 +66,18 @@ def data_of(effects: Sequence[Effect]) -> str:
     return listed(record.data for effect in effects for record in effect.records)
 
 
-def _row(effect: Effect) -> list[str]:
+def _row(effect: Effect, apart: bool) -> list[str]:
     claim, found = effect.claim, effect.intervals
-    ends = (span(claim, found[name]) if name in found else "" for name in COVERED)
+    ends = (span(claim, found[name]) if name in found else "" for name in COVERED[apart])
     matters = f"{claim.smallest:g}{'×' * (claim.threshold is not None)}"
     seeds = str(effect.seeds or "")
     return [effect.verdict, claim.text, measured(effect), *ends, matters, seeds, claim.published]
 
 
-def _data(effect: Effect) -> dict[str, Any]:
+def _data(effect: Effect, apart: bool) -> dict[str, Any]:
     row = {"claim": effect.claim.text, "published": effect.claim.published, "ours": effect.value}
-    for name in COVERED:
-        _, row[f"{name}_low"], row[f"{name}_high"] = effect.intervals.get(name, (nan, nan, nan))
+    for name, (_, start) in COVERED[apart].items():
+        _, row[f"{start}low"], row[f"{start}high"] = effect.intervals.get(name, (nan, nan, nan))
     return row | {
         "matters": effect.claim.smallest,
         "seeds": effect.seeds,
@@ -80,10 +95,16 @@ def _setting(effects: Sequence[Effect]) -> str:
 def table(judged: Judged, asked: Callable[[str], str] = "Under test: {}.".format) -> Table:
     """`asked` words a family's title for people, who would take a bare claim for a finding."""
     rows: dict[str, list[list[str]]] = {}
-    data = []
+    data, apart = [], all(family.apart for family, _ in judged)
     for family, effects in judged:
         setting = _setting(effects)
-        rows.setdefault(f"{asked(family.title)} {setting}", []).extend(map(_row, effects))
-        data += [{"block": f"{family.title}. {setting}"} | _data(effect) for effect in effects]
-    blocks = {caption: pd.DataFrame(own, columns=COLUMNS) for caption, own in rows.items()}
-    return Table("Verdicts", blocks, NOTES, pd.DataFrame(data).round(3))
+        rows.setdefault(f"{asked(family.title)} {setting}", []).extend(
+            _row(e, apart) for e in effects
+        )
+        data += [
+            {"block": f"{family.title}. {setting}"} | _data(effect, apart) for effect in effects
+        ]
+    headings = (heading for heading, _ in COVERED[apart].values())
+    columns = ["Verdict", "Claim", "Ours", *headings, "Matters", "Seeds", "Published"]
+    blocks = {caption: pd.DataFrame(own, columns=columns) for caption, own in rows.items()}
+    return Table("Verdicts", blocks, [SCOPE, *NOTES[apart]], pd.DataFrame(data).round(3))

@@ -3,17 +3,18 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 from simor_lib.base.pairs import Pair, spread
-from simor_lib.base.text import UNSPACED
-from simor_lib.targets.forms import Text
+from simor_lib.base.text import WORD
+from simor_lib.targets.arithmetic import Arithmetic, Notation
+from simor_lib.targets.forms import Text, known_meaning
 from simor_lib.targets.lists import CONJUNCTIONS, Items
 from simor_lib.targets.logic import Logic
 from simor_lib.targets.sparql import SPARQL
 from simor_lib.targets.sql import STATEMENT, Sql
 
-FormsName = Literal["auto", "sparql", "sql", "logic", "list", "text"]
+FormsName = Literal["auto", "sparql", "sql", "logic", "arithmetic", "list", "text"]
 USUAL = Items(".", ("{", "}"))  # the parameters' defaults, which say nothing about the data
 SAMPLE = 500
 
@@ -24,7 +25,6 @@ _SQL_IN_CAPITALS = re.compile(r"\s*SELECT\b.*\bFROM\b", re.DOTALL)
 _PREDICATE = re.compile(r"\w\s?\(")
 _CODE = re.compile(r"[_{}\[\]<>=|\\*^`]|\w\(|\([^)]*\(|\s--?[a-z]|\n[ \t]")
 _SENTENCE_END = re.compile(r"[.!?…。！？।؟][\s\"'”’»」)]*$")  # noqa: RUF001
-_WORD = re.compile(rf"{UNSPACED}|\w+|[^\w\s]")
 
 
 def _sample(pairs: Sequence[Pair]) -> list[str]:
@@ -50,6 +50,15 @@ def _logic(targets: Sequence[str], given: Items) -> Logic:
     return Logic(max(CONJUNCTIONS, key=lambda word: sum(f" {word} " in t for t in targets)))
 
 
+def _readable(targets: Sequence[str], kind: Text) -> float:
+    return _share(targets, lambda text: known_meaning(kind, text))
+
+
+def _arithmetic(targets: Sequence[str]) -> Arithmetic:
+    """In the notation that most targets have."""
+    return max(map(Arithmetic, get_args(Notation)), key=lambda kind: _readable(targets, kind))
+
+
 def _is_sql(targets: Sequence[str], sql: Sql) -> bool:
     if _share(targets, STATEMENT.match) <= 0.5:  # a sentence that begins with "With" is not parsed
         return False
@@ -68,6 +77,8 @@ def find_forms(asked: FormsName, pairs: Sequence[Pair], given: Items, reorder: b
     """
     targets, sql = _sample(pairs), Sql()
     logic, items = _logic(targets, given), _list_syntax(targets, given)
+    if asked == "arithmetic":
+        return _arithmetic(targets)
     if asked != "auto":
         return {forms.name: forms for forms in (SPARQL, sql, logic, items, Text())}[asked]
     if _share(targets, lambda text: _QUERY.match(text) and SPARQL.reads(text)) > 0.5:
@@ -79,6 +90,8 @@ def find_forms(asked: FormsName, pairs: Sequence[Pair], given: Items, reorder: b
         is_sure = reorder or logic.conjunction in ("AND", "∧")
         if is_sure and given.brackets in ((), USUAL.brackets) and _is_logic(targets, logic):
             return logic
+    if reorder and given == USUAL and _readable(targets, sums := _arithmetic(targets)) > 0.5:
+        return sums
     return items if reorder else Text()
 
 
@@ -90,9 +103,9 @@ def _is_prose(text: str) -> bool:
 def is_free_text(pairs: Sequence[Pair]) -> bool:
     """Whether the targets are sentences, as against labels, short answers, commands or code."""
     targets = _sample(pairs)
-    words = {word for text in targets for word in _WORD.findall(text)}
+    words = {word for text in targets for word in WORD.findall(text)}
     are_sentences = _share(targets, _SENTENCE_END.search) > 0.5
-    long_enough = _share(targets, lambda text: len(_WORD.findall(text)) >= 4)  # for BLEU's 4-grams
+    long_enough = _share(targets, lambda text: len(WORD.findall(text)) >= 4)  # for BLEU's 4-grams
     return (
         _share(targets, _is_prose) > 0.6
         and len(set(targets)) > len(targets) / 20

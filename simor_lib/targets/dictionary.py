@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +14,11 @@ FEWEST_SENTENCES = 3  # a rarer word meets too many others just as often as its 
 LEAST_DICE = 0.3
 
 
-def _occurrences(texts: Iterable[str]) -> tuple[list[str], sparse.csr_array]:
+def occurrences(
+    texts: Iterable[str], words_of: Callable[[str], Iterable[str]] = WORD.findall
+) -> tuple[list[str], sparse.csr_array]:
     """The words that are frequent enough, and a matrix of the texts that have each."""
-    sets = [set(WORD.findall(text)) for text in texts]
+    sets = [set(words_of(text)) for text in texts]
     counts = Counter(word for own in sets for word in own)
     words = sorted(word for word, count in counts.items() if count >= FEWEST_SENTENCES)
     numbers = {word: number for number, word in enumerate(words)}
@@ -28,8 +30,8 @@ def _occurrences(texts: Iterable[str]) -> tuple[list[str], sparse.csr_array]:
 
 def derive_dictionary(pairs: Sequence[Pair]) -> list[Pair]:
     """Words of the two sides that are each other's best match, by the Dice coefficient."""
-    sources, in_source = _occurrences(pair.source for pair in pairs)
-    targets, in_target = _occurrences(pair.target for pair in pairs)
+    sources, in_source = occurrences(pair.source for pair in pairs)
+    targets, in_target = occurrences(pair.target for pair in pairs)
     both = (in_source.T @ in_target).tocoo()
     dice = 2 * both.data / (in_source.sum(0)[both.row] + in_target.sum(0)[both.col])
     close = dice >= LEAST_DICE

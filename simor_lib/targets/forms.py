@@ -91,6 +91,9 @@ class Text:
         layout = self._layout_or_text(pair.target)
         return Ways(layouts.size(layout), partial(layouts.nth, layout))
 
+    def parts(self, text: str) -> list[str]:
+        return layouts.free_parts(self._layout_or_text(text))
+
     def arranged(self, text: str, arrange: Callable[[list[str]], list[int]]) -> str:
         return layouts.arranged(self._layout_or_text(text), arrange)
 

@@ -111,6 +111,13 @@ def canonical(layout: Layout) -> str:
     return arranged(layout, lambda texts: sorted(range(len(texts)), key=texts.__getitem__))
 
 
+def free_parts(layout: Layout) -> list[str]:
+    """The outermost parts that may change places, each in its canonical form."""
+    if isinstance(layout, Free):
+        return layout.labels
+    return [] if isinstance(layout, str) else [p for own in layout.parts for p in free_parts(own)]
+
+
 def bag(members: Iterable[Meaning]) -> frozenset[Meaning]:
     """A set in which repeats count."""
     return frozenset((*member, f"×{count}") for member, count in Counter(members).items())

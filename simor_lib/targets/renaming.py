@@ -67,6 +67,15 @@ class Renamed(Widened):
 
         return Ways(math.perm(len(offered), len(own)), nth)
 
+    def in_turn(self, pair: Pair) -> str:
+        """With the names on offer given out in the order in which the variables appear."""
+        uses = self.uses(*pair)
+        own = _names(uses)
+        offered = {*own, *self.names} - self._in_source(pair.source)
+        ranks = {name: rank for rank, name in enumerate(self.names)}
+        in_order = sorted(offered, key=lambda name: (ranks.get(name, len(ranks)), name))
+        return _renamed(pair.target, uses, dict(zip(own, in_order, strict=False)))
+
     def same(self, source: str, output: str, target: str) -> bool:
         if self.kind.same(source, output, target):
             return True

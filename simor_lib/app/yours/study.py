@@ -1,44 +1,41 @@
 """The study that the your_ parameters describe: one target for each source, against many."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import json
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
+from typing import Any
 
+from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair, Pairs
 from simor_lib.base.progress import TICK, log
 from simor_lib.base.project import located
 from simor_lib.base.user_code import UserFunction
+from simor_lib.data.columns import Wanted, key
 from simor_lib.data.dataset import Data
 from simor_lib.data.lines import read_parallel
-from simor_lib.data.tabular import read_pairs
+from simor_lib.data.tabular import read_file
+from simor_lib.metrics.metric import Metric
 from simor_lib.papers.mt.paraphraser import Paraphraser
 from simor_lib.parameters.params import Params
 from simor_lib.study.arms import Arm, Change
-from simor_lib.study.changes import first_target, many_targets
+from simor_lib.study.changes import Lister, first_target, many_targets
+from simor_lib.study.choices import read_choices
+from simor_lib.study.comparison import EXTRA, PLAIN
+from simor_lib.study.reading import kind_and_metric
+from simor_lib.study.rivals import RIVALS, rival
 from simor_lib.study.study import Study
 
-ARMS = ("plain", "extra")
+NAME = "yours"
 FILES = ("pairs", "targets", "validation", "validation_targets", "test", "test_targets")
+LATER = ("bleu_pooled", "bleu_single")  # kept in records, so that BLEU can be asked for later
 AS_NAMED = ("held_out_percent", "held_out_size", "curve_size", "forms", "separator", "brackets")
-REASONS = {
-    "asked": "your_metric asks for it",
-    "judged": "your_match is set",
-    "paraphrased": "the extra targets are paraphrases",
-    "structured": "the targets are not free text",
-    "free_text": "the targets are free text",
-}
 
 
 def conditions(params: Params) -> dict[str, str]:
-    return {arm: arm for arm in ARMS}
-
-
-def choices(settings: dict[str, str], facts: Mapping[str, float]) -> list[str]:
-    """What the targets were taken for, and which metric decides."""
-    reasons = (why for reason, why in REASONS.items() if f"metric_as_{reason}" in facts)
-    return [
-        "The targets are read as {forms}. The metric is {metric}, as {0}.".format(why, **settings)
-        for why in reasons
-    ]
+    """With the rival that the last screening chose."""
+    choices = read_choices(params.figures_dir, NAME)
+    best = [choices.best] if choices and choices.best in params.your_rivals else []
+    return {arm: arm for arm in (PLAIN, EXTRA, *json.loads(params.your_arms), *best)}
 
 
 def _reason(params: Params, metric: str) -> str:
@@ -52,8 +49,8 @@ def _reason(params: Params, metric: str) -> str:
 def _read(params: Params, path: str, targets: str) -> Pairs | None:
     if targets:
         return read_parallel(located(path), located(targets))
-    columns = {"source": params.your_source_column, "target": params.your_target_column}
-    return read_pairs(located(path), **columns) if path else None
+    wanted = Wanted(params.your_source_column, params.your_target_column)
+    return read_file(located(path), wanted, keep_others=True) if path else None
 
 
 @lru_cache(1)
@@ -74,18 +71,23 @@ def _data(
         tokenizer=params.your_tokenizer,
         **{name: getattr(params, f"your_{name}") for name in AS_NAMED},
     )
+    columns = dict.fromkeys(
+        ["length", "targets"] + [c for p in data.parts.values() for c in p.others]
+    )
+    if unknown := [by for by in params.your_by if key(by) not in columns]:
+        raise InputError(f"your_by: there is no column {unknown[0]!r}, only {', '.join(columns)}")
     metric = data.settings["metric"]
     facts = {
         f"metric_as_{_reason(params, metric)}": 1,
         "unread_columns": len(data.parts["train"].unread),
     }
-    log.info("%s: %s", data.name, *choices(data.settings, facts), extra=TICK)
-    later = () if data.by_rule or metric == "bleu" else ("bleu_pooled", "bleu_single")
+    log.info("%s: %s", data.name, *kind_and_metric(data.settings, facts), extra=TICK)
+    later = () if data.by_rule or metric == "bleu" else LATER
     return data.replacing(
         prefix="your_",
         settings=data.settings | {"extra": extra},
         facts=data.facts | facts,
-        metrics=[*data.metrics, *map(data.metric, later)],  # so that BLEU can be asked for later
+        metrics=[*data.metrics, *map(data.metric, later)],
     )
 
 
@@ -108,16 +110,53 @@ def your_data(params: Params) -> Data:
 
 
 @lru_cache(1)
+def _lister(params: Params) -> Lister | None:
+    return partial(_paraphrases, params) if params.your_kind == "paraphrases" else None
+
+
 def one_and_many(params: Params) -> tuple[Change | None, Change]:
     """What the two arms do to the pairs: one target for each source, and many."""
-    if params.your_kind == "paraphrases":
-        return None, many_targets(params.your_factor, partial(_paraphrases, params))
-    return first_target() if params.your_kind == "rows" else None, many_targets(params.your_factor)
+    one = first_target() if params.your_kind == "rows" else None
+    return one, many_targets(params.your_factor, _lister(params))
+
+
+def your_arms(params: Params) -> list[Arm]:
+    """Those of the parameter. One that is named like a rival, and says no more, is that rival."""
+    usual = dict(zip((PLAIN, EXTRA), one_and_many(params), strict=True))
+    both, arms = [Arm(*own) for own in usual.items()], []
+    for name, fields in json.loads(params.your_arms).items():
+        asked = fields.pop("targets", name if name in RIVALS else PLAIN)
+        if asked in RIVALS:
+            own = rival(asked, both, params.recipe("your"))
+            arms.append(Arm(name, own.targets, **own.recipe | fields))
+        else:
+            targets: Any = (
+                usual[asked] if asked in usual else UserFunction.named("your_arms", asked)
+            )
+            arms.append(Arm(name, targets, **fields))
+    return arms
+
+
+def your_metrics(params: Params) -> list[str | Metric]:
+    return [
+        Metric(UserFunction.named("your_metrics", name), name.rpartition(":")[2])
+        if ":" in name
+        else name
+        for name in params.your_metrics
+    ]
 
 
 def load_study(params: Params) -> Study:
-    arms = [Arm(*own) for own in zip(ARMS, one_and_many(params), strict=True)]
-    return Study("yours", your_data(params), arms, **params.study("your"))
+    one, many = one_and_many(params)
+    arms = [Arm(PLAIN, one), Arm(EXTRA, many), *your_arms(params)]
+    own = {"rivals": params.your_rivals, "metrics": your_metrics(params)}
+    return Study(NAME, your_data(params), arms, **params.study("your", **own))
+
+
+def required_study(params: Params) -> Study:
+    if not params.your_pairs:
+        raise InputError("Set your_pairs to your file of pairs, or your_example to one of ours")
+    return load_study(params)
 
 
 def studies(params: Params, _: Sequence[str]) -> Iterator[Study]:

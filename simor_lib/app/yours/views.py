@@ -1,93 +1,74 @@
-"""Views of a user's data: what was read, its extra targets, and the runs' folders."""
+"""Views of a user's study: the examples, where its arms differ, and its models."""
 
-from collections.abc import Iterator
-from itertools import islice
+from pathlib import Path
 
 import pandas as pd
 
-from simor_lib.app import one_run as run_views
-from simor_lib.app.yours.answer import forms_note
-from simor_lib.app.yours.study import choices, load_study, your_data
-from simor_lib.base.progress import quietly
+from simor_lib.app.yours.study import load_study
+from simor_lib.base.progress import log, quietly
 from simor_lib.base.project import home
+from simor_lib.base.storage import slug
 from simor_lib.engines.trained import load_run
 from simor_lib.parameters.params import EXAMPLES, Params, load_params
-from simor_lib.show.formats import Sentence
+from simor_lib.show.formats import write
 from simor_lib.show.texts import Texts
-from simor_lib.study.fitting import caveats
+from simor_lib.study.comparison import EXTRA
 from simor_lib.study.results import Results
-from simor_lib.study.runs import Run
-
-SHOWN_TARGETS = 4
 
 
-def _extra(params: Params) -> Run:
-    return next(load_study(params).runs([("extra", params.seeds[0])]))
-
-
-def counts(params: Params) -> pd.DataFrame:
-    data = your_data(params)
-    rows = {
-        "training rows": len(data.train),
-        **{f"{name} sources": len(split.sources) for name, split in data.splits.items()},
-        "rows dropped, for an empty side": data.facts["dropped_empty"],
-        "rows dropped, as their source is in a validation or test file": data.facts[
-            "dropped_shared"
-        ],
-    }
-    return pd.Series(rows).to_frame("count")
-
-
-def reading(params: Params) -> Sentence:
-    """What was read, what the targets were taken for, and which metric will decide."""
-    rows, run = your_data(params).parts["train"], _extra(params)
-    sentences = [f"The pairs are {' and '.join(rows.columns)}."] if rows.columns else []
-    sentences += [f"Not read: {', '.join(rows.unread)}."] if rows.unread else []
-    sentences += [*choices(run.settings, run.facts), *forms_note(run.facts)]
-    return Sentence(" ".join(sentences + caveats(run.facts | {"unread_columns": 0}, "your_")))
-
-
-def _rows(params: Params) -> Iterator[tuple[str, str, list[str]]]:
-    """The training pairs that have extra targets, each with a few of them."""
-    run = _extra(params)
+def _example(name: str) -> tuple[str, str, str]:
+    """The first pair that has an extra target, with that target."""
+    study = load_study(load_params({"your_example": name}, Params))
+    (run,) = study.runs([(EXTRA, 1)])
     pairs, factor = run.training.pairs, int(run.facts["factor"])
-    for first in range(0, len(pairs), factor):
-        copies = range(first, first + min(factor, SHOWN_TARGETS))
-        if others := list(dict.fromkeys(pairs[copy].target for copy in copies))[1:]:
-            yield *pairs[first], others
-
-
-def extra_targets(params: Params, sources: int = 3) -> Texts:
-    rows = [
-        (source, "extra" if place else "own", text)
-        for source, target, others in islice(_rows(params), sources)
-        for place, text in enumerate([target, *others])
-    ]
-    return Texts(pd.DataFrame(rows, columns=["source", "", "target"]).set_index(["source", ""]))
+    first = next(i for i in range(0, len(pairs), factor) if pairs[i] != pairs[i + 1])
+    return *pairs[first], pairs[first + 1].target
 
 
 def examples() -> Texts:
     """A pair from each example, but for the one whose paraphraser has to be trained first."""
     names = [name for name in EXAMPLES if name != "paraphrases"]
-    firsts = (next(_rows(load_params({"your_example": name}, Params))) for name in names)
     with quietly():
-        rows = [(source, target, others[0]) for source, target, others in firsts]
+        rows = list(map(_example, names))
     return Texts(pd.DataFrame(rows, names, ["source", "target", "an extra target"]))
+
+
+def _short(path: Path) -> Path:
+    return path.relative_to(home()) if path.is_relative_to(home()) else path
+
+
+def reports_folder(params: Params) -> Path:
+    return params.runs_dir / "items" / params.figures_dir.name
+
+
+def where_arms_differ(results: Results, params: Params) -> dict[str, pd.DataFrame]:
+    """Write the reports on both splits, and give those on validation.
+
+    They hold the data's text, so they go under runs/ and not beside the records.
+    """
+    if not all(run.training.is_done for run in results.runs):
+        log.info("Some runs were made elsewhere, and their records hold no outputs to compare")
+        return {}
+    for split in ("test", "validation"):
+        items = results.items(split)
+        has = {str(name).casefold() for name in items}
+        columns = ["length", "targets", *(by for by in params.your_by if by.casefold() in has)]
+        found = {"errors": results.errors(split).round(1)}
+        found |= {f"by_{slug(by)}": results.breakdown(by, split).round(1) for by in columns}
+        files = {name: own.reset_index() for name, own in found.items()} | {"items": items}
+        if len(results.arms) > 1:
+            found["differences"] = results.differences(split=split, most=2)
+            files["differences"] = results.differences(split=split, most=0).reset_index()
+        for name, frame in files.items():
+            write(frame, reports_folder(params) / f"{split}_{name.replace('.', '-')}")
+    log.info("Each item's outputs, and these tables, are in %s", _short(reports_folder(params)))
+    return found
 
 
 def run_folders(results: Results) -> Texts:
     """Of the runs whose models are on this machine."""
-    own = {run.name: run.training.folder for run in results.runs if run.training.is_done}
-    short = {
-        name: f.relative_to(home()) if f.is_relative_to(home()) else f for name, f in own.items()
-    }
-    return Texts(pd.Series(short, dtype=object).to_frame("folder"))
-
-
-def errors(results: Results, params: Params) -> Texts:
-    """Of the first model with extra targets, on validation."""
-    run = next((run for run in results.runs if run.condition == "extra"), results.runs[0])
-    return run_views.errors(run, params)
+    own = {run.name: _short(run.training.folder) for run in results.runs if run.training.is_done}
+    return Texts(pd.Series(own, dtype=object).to_frame("folder"))
 
 
 def predictions(results: Results, sources: list[str], beam: int = 1) -> Texts:

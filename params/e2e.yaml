@@ -1,0 +1,7 @@
+# Restaurant descriptions, each in several people's words. Run it from the data folder.
+your_pairs: e2e/trainset.csv.gz
+your_validation: e2e/devset.csv.gz
+your_test: e2e/testset_w_refs.csv.gz
+your_source_column: mr
+your_target_column: ref
+your_extra: rows

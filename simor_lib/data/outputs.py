@@ -1,0 +1,82 @@
+"""A file of another system's outputs, matched with the test sources."""
+
+import re
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from simor_lib.base.errors import InputError
+from simor_lib.base.progress import log
+from simor_lib.base.text import tidy
+from simor_lib.data.columns import key
+from simor_lib.data.dataset import Data
+from simor_lib.data.lines import read_lines
+from simor_lib.data.structured import json_lines
+from simor_lib.data.tabular import suffix_of
+
+OUTPUT_KEYS = ("output", "prediction", "hypothesis", "completion", "target", "text")
+ESCAPES = {"\\": "\\\\", "\n": "\\n", "\t": "\\t"}
+_MEANT = {escape: character for character, escape in ESCAPES.items()}
+
+
+def is_escaped(data: Data) -> bool:
+    """Only data with line breaks is, so that other data keeps its backslashes."""
+    held_back = (own for s in data.splits.values() for own in (s.sources, *s.references))
+    return any("\n" in text for own in chain(data.train, held_back) for text in own)
+
+
+def _from_json(value: Any, where: str) -> tuple[str, str | None]:
+    """An output, and its source if the line names one."""
+    fields = {key(name): own for name, own in value} if isinstance(value, tuple) else {}
+    output = next((fields[name] for name in OUTPUT_KEYS if name in fields), value)
+    if not isinstance(output, str | None):
+        raise InputError(f"{where}: expected a string, alone or under one of {OUTPUT_KEYS}")
+    source = fields.get("source")
+    return output or "", tidy(source) if isinstance(source, str) else None
+
+
+def _lines(path: Path, escaped: bool) -> list[tuple[str, str | None]]:
+    if suffix_of(path) in (".jsonl", ".ndjson"):
+        return [_from_json(value, f"{path}, line {number}") for number, value in json_lines(path)]
+    lines: Iterable[str] = read_lines(path)
+    if escaped:
+        lines = (re.sub(r"\\[\\nt]", lambda found: _MEANT[found[0]], line) for line in lines)
+    return [(line, None) for line in lines]
+
+
+def _line_orders(data: Data) -> list[list[str | None]]:
+    """The source of each line: in the export's test.src, or in the user's own test file."""
+    orders: list[list[str | None]] = [[*data.splits["test"].sources]]
+    if rows := data.parts.get("test"):
+        whole: list[str | None] = [pair.source for pair in rows]
+        for place in rows.gaps:
+            whole.insert(place, None)
+        orders += [whole, [pair.source for pair in rows]]
+    return orders
+
+
+def _by_source(path: Path, data: Data) -> dict[str | None, list[str]]:
+    lines, orders = _lines(path, is_escaped(data)), _line_orders(data)
+    while all(len(lines) != len(own) for own in orders) and lines and not lines[-1][0].strip():
+        lines.pop()
+    if not (order := next((own for own in orders if len(own) == len(lines)), None)):
+        rows = f", or for each of your test file's {len(orders[1])} rows" if orders[1:] else ""
+        raise InputError(
+            f"{path} has {len(lines)} lines for {len(orders[0])} test sources. It needs one "
+            f"output for each line of the test.src that `simor export` writes{rows}."
+        )
+    found: dict[str | None, list[str]] = {}
+    for (output, named), source in zip(lines, order, strict=True):
+        found.setdefault(named or source, []).append(output)
+    if missing := [source for source in orders[0] if source not in found]:
+        raise InputError(f"{path}: none of its lines has the test source {missing[0]!r:.200}")
+    return found
+
+
+def read_outputs(path: Path, data: Data) -> list[str]:
+    """One for each test source. A source that has several lines counts once, with the first."""
+    sources, found = data.splits["test"].sources, _by_source(path, data)
+    if differing := sum(len(set(found[source])) > 1 for source in sources):
+        log.warning("%s: %s sources have differing outputs; the first is scored", path, differing)
+    return [found[source][0] for source in sources]
