@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simor_lib.metrics.intervals import Difference, over_items, over_seeds, resampled_items
+from simor_lib.metrics.intervals import Difference, Floats, over_items, over_seeds, resampled_items
 
 EFFECT = 5  # in points, over all the items and seeds that there could be
 # The standard deviation of a run's skill in each arm, in points.
@@ -16,20 +16,29 @@ def _holds(interval: Difference, truth: float) -> bool:
     return interval.low <= truth <= interval.high
 
 
+def simulated(
+    rng: np.random.RandomState, spreads: tuple[float, float], seeds: int, items: int, effect: float
+) -> tuple[Floats, Floats, Floats]:
+    """Each arm's, seed's and item's score; the items' gains; and the runs' skills.
+
+    Items differ in difficulty and in what the treatment does to them, and runs in skill.
+    """
+    gains = rng.uniform(effect - 20, effect + 20, items)
+    skills = rng.normal(size=(2, seeds)) * np.array(spreads)[:, None]
+    chances = rng.uniform(30, 60, items) + np.outer([0, 1], gains)[:, None] + skills[..., None]
+    return 100.0 * (100 * rng.random((2, seeds, items)) < chances), gains, skills
+
+
 def _studies(
     spreads: tuple[float, float], seeds: int, items: int, level: float
 ) -> Iterator[list[bool]]:
-    """Items differ in difficulty and in what the treatment does to them, and runs in skill.
+    """Each interval is set against the effect that it is for.
 
-    Each interval is set against the effect that it is for: the one with these items, with these
-    seeds, or with neither fixed.
+    That is the one with these items, with these seeds, or with neither fixed.
     """
     rng, draws = np.random.RandomState(0), resampled_items(items, 200).astype(float)
     while True:
-        gains = rng.uniform(EFFECT - 20, EFFECT + 20, items)
-        skills = rng.normal(size=(2, seeds)) * np.array(spreads)[:, None]
-        chances = rng.uniform(30, 60, items) + np.outer([0, 1], gains)[:, None] + skills[..., None]
-        plain, treated = 100.0 * (100 * rng.random((2, seeds, items)) < chances)
+        (plain, treated), gains, skills = simulated(rng, spreads, seeds, items, EFFECT)
         of_seeds = over_seeds([treated.mean(1), -plain.mean(1)], level)
         of_items = over_items(of_seeds.mean, draws @ (treated - plain).mean(0) / items, level)
         yield [

@@ -12,7 +12,7 @@ from simor_lib.app.outputs import draw, named
 from simor_lib.app.selection import one_run
 from simor_lib.app.starting import start, start_one_run, start_results, start_yours
 from simor_lib.app.yours import views as your_views
-from simor_lib.app.yours.study import one_and_many, your_arms, your_data, your_metrics
+from simor_lib.app.yours.study import further_arms, further_metrics, one_and_many, your_data
 from simor_lib.papers.cfq import views as cfq_views
 from simor_lib.papers.cfq.data import cfq_data
 from simor_lib.papers.linking.study import linked, scan_data, scan_recipe
@@ -27,6 +27,8 @@ __all__ = [
     "draw",
     "evaluate",
     "execute_all",
+    "further_arms",
+    "further_metrics",
     "grown_to",
     "linked",
     "linking_views",
@@ -47,8 +49,6 @@ __all__ = [
     "start_yours",
     "stored",
     "train",
-    "your_arms",
     "your_data",
-    "your_metrics",
     "your_views",
 ]

@@ -6,7 +6,7 @@ import pytest
 import sacrebleu
 from helpers import simor, tiny, write_jsonl
 
-from simor_lib import read_pairs
+from simor_lib import Data, InputError, read_pairs, score_systems
 from simor_lib.app import selection
 from simor_lib.data.division import by_source
 from simor_lib.models.vocabulary import learn_vocabulary
@@ -161,6 +161,58 @@ def test_a_number_from_your_match_is_averaged(study, tmp_path, answer, wanted):
     (tmp_path / "rule.py").write_text(f"def f(source, output, target): return {answer}")
     own = study(["a", "b"], your_match=f"{tmp_path / 'rule.py'}:f")
     assert own.scores(["x", "y"]) == wanted | {"exact": 0}
+
+
+def test_every_reference_counts_however_many_a_source_has():
+    references = [f"The inn number {n} opens at {n * n} sharp." for n in range(25)]
+    test = [(source, text) for source in "ab" for text in references]
+    data = Data([(f"s {i}", SENTENCES[i % 6]) for i in range(30)], test=test)
+    outputs, streams = (
+        [references[24], "The inn number 17 opens at 9."],
+        [[r, r] for r in references],
+    )
+    found = score_systems(data, {"mine": outputs}, metrics="ter").set_index("metric")["value"]
+    peers = {
+        "bleu_pooled": sacrebleu.corpus_bleu,
+        "chrf": sacrebleu.corpus_chrf,
+        "ter": sacrebleu.corpus_ter,
+    }
+    for name, peer in peers.items():
+        assert found[name] == pytest.approx(peer(outputs, streams).score)
+    assert found["valid"] == 50
+    with pytest.raises(InputError, match="System mine: give a file, a list of 2 strings"):
+        score_systems(data, {"mine": outputs[:1]})
+
+
+def test_systems_are_compared_in_pairs_and_files_can_be_seeds(study, tmp_path, capsys):
+    own = study(["yes"] * 200)
+    for name, right in {
+        "a": 100,
+        "b": 101,
+        "c1": 190,
+        "c2": 180,
+        "c3": 185,
+        "d1": 200,
+        "d2": 60,
+    }.items():
+        (tmp_path / name).write_text("yes\n" * right + "no\n" * (200 - right))
+    flags = [part for name, value in own.given.items() for part in ("-p", name, value)]
+    seeds = [["--system", n, *sorted(tmp_path.glob(f"{n}?"))] for n in "cd"]
+    assert simor("score", "tiny", *flags, tmp_path / "a", tmp_path / "b", *seeds[0], *seeds[1]) == 0
+    rows = [
+        " ".join(line.split())
+        for line in capsys.readouterr().out.replace(f"{tmp_path}/", "").splitlines()
+    ]
+    assert "c 3 92.5 ± 2.5 92.5 ± 2.5" in rows
+    for start, end in {
+        "b a valid +0.5": "not distinguishable",
+        "c a valid +42.5": "better",
+        "d a valid +15.0": "not distinguishable",
+    }.items():
+        assert any(row.startswith(start) and row.endswith(end) for row in rows), start
+    assert "With one seed of a and b, it cannot cover" in " ".join(rows)
+    for wrong in ([], [tmp_path / "a"] * 2, ["--system", "a"]):
+        assert simor("score", "tiny", *wrong, **own.given) == 1
 
 
 def two_each(count=30):

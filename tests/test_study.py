@@ -357,9 +357,13 @@ def test_the_committed_study_loads_and_gives_the_committed_verdicts(tmp_path, mo
             (10, "test", 2),
         ]
     ]
-    columns = ["ours", "seeds_low", "seeds_high", "items_low", "items_high", "verdict"]
-    committed = pd.read_csv(ROOT / "figures" / "laptop" / "verdicts.csv")[columns].head(4)
-    assert results.judge(*claims)[columns].to_numpy().tolist() == committed.to_numpy().tolist()
+    committed = pd.read_csv(ROOT / "figures" / "laptop" / "verdicts.csv").head(4)
+    judged = results.judge(*claims)
+    assert judged["ours"].tolist() == committed["ours"].tolist()
+    assert (judged["low"] < committed["items_low"]).all()  # it covers the seeds as well
+    alone = results.judge(claims[3]).iloc[0]
+    compared = results.compare("mcd1/order/x10", "mcd1/order/x1", "match_order", "test").iloc[0]
+    assert [alone.low, alone.high] == pytest.approx([compared.low, compared.high], abs=1e-3)
     with pytest.raises(InputError, match="only its record is here"):
         results.model("mcd1/order/x1")
     with pytest.raises(InputError, match="not scored on the same items"):

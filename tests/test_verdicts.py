@@ -55,7 +55,9 @@ def effect(a, b, claims=None, **family):
         for name, own in (("a", a), ("b", b))
         for seed, value in enumerate(own, start=1)
     ]
-    return Evidence(records, 1).effects(Family("", "cfq", claims or [claim()], **family))[0]
+    return Evidence(records, 1).effects(
+        Family("", "cfq", claims or [claim()], apart=True, **family)
+    )[0]
 
 
 def test_the_intervals_over_seeds_are_welchs_and_the_paired_one():
@@ -117,7 +119,9 @@ def test_a_speed_up_is_a_ratio_of_steps_or_is_not_reached():
     assert (found.value, found.verdict) == (pytest.approx(4), "holds")
     assert effect([fast] * 3, [slow] * 3, sooner).verdict == "fails"
     missed = effect([slow, slow, {"curve": [10, 39]}], [fast] * 3, sooner)
-    text = verdicts.table([(Family("", "cfq", sooner), [missed, effect([], [1])])]).markdown()
+    text = verdicts.table(
+        [(Family("", "cfq", sooner, apart=True), [missed, effect([], [1])])]
+    ).markdown()
     assert "| undecided | b beats a | not reached |  |  | 2× | 3 |" in text
     assert "| undecided | b beats a | not run |  |  | 2 |  |" in text
 

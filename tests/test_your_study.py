@@ -6,16 +6,21 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import nbformat
-import numpy as np
 import pandas as pd
 import pytest
-from helpers import run_papermill, tiny
+from helpers import run_papermill, simor, tiny
 
+from benchmarks.coverage import SPREADS
+from benchmarks.power import measured
 from simor_lib import InputError, load_run
 from simor_lib.app import selection
-from simor_lib.app.yours import answer as yours
-from simor_lib.metrics.intervals import paired_difference, percent_right
+from simor_lib.app.grid import run_grid
+from simor_lib.app.outputs import draw
 from simor_lib.show.formats import write
+from simor_lib.study.answer import sentence
+from simor_lib.study.answer_views import answer
+from simor_lib.study.choices import Choices
+from simor_lib.study.comparison import Comparison
 from simor_lib.study.folder import read_records
 from simor_lib.study.records import Score
 
@@ -26,15 +31,18 @@ NAME = "=a|b_c%<b>$x^$.csv"
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     out = tmp_path_factory.mktemp("your study")
-    rows = [f"=say|{i} <b>_%$;{{x{i % 3}, <b>y$}}" for i in range(60)]
-    text = "\r\n".join(["My pairs", "Source;TARGET", *rows, "empty;", ""])
+    rows = [f"=say|{i} <b>_%$;{{x{i % 3}, <b>y$}};=<b>{i % 2}" for i in range(60)]
+    text = "\r\n".join(["My pairs", "Source;TARGET;Kind", *rows, "empty;;", ""])
     (out / NAME).write_text(text, "utf-8-sig")
     given = {"your_pairs": str(out / NAME), "your_extra": "orders", "your_separator": ","}
+    given |= {"your_by": "kind"}
     flags = [part for item in given.items() for part in ("-p", *item)]
     done = run_papermill("09_your_data", out, "-p", "profile", "tiny", *flags)
     assert done.returncode == 0, done.stderr
     params = tiny(out, **given)
-    return SimpleNamespace(out=out, params=params, records=read_records(params.figures_dir))
+    return SimpleNamespace(
+        given=given, out=out, params=params, records=read_records(params.figures_dir)
+    )
 
 
 def test_both_arms_get_equal_steps_and_models_over_three_seeds(study):
@@ -60,6 +68,52 @@ def test_the_users_text_stays_text(study):
     assert sum("image/png" in data for data in shown) == 1
 
 
+def test_reports_that_hold_text_are_under_runs_and_not_beside_the_records(study):
+    folder = study.out / "runs" / "items" / "your_data"
+    items = pd.read_csv(folder / "test_items.csv")
+    assert all(source.startswith("'=say|") for source in items["source"])
+    assert items["extra_valid"].mean() == pytest.approx(
+        study.records[3].score("test", "valid").value, abs=0.01
+    )
+    assert set(pd.read_csv(folder / "validation_by_kind.csv")["kind"]) <= {"'=<b>0", "'=<b>1"}
+    assert not any(b"say|" in p.read_bytes() for p in study.params.figures_dir.rglob("*.*"))
+
+
+def test_a_new_metric_trains_nothing_and_a_new_arm_only_itself(study, tmp_path):
+    out = shutil.copytree(study.out, tmp_path / "out")
+    (out / "mine.py").write_text("def size(source, output, target): return len(output) / 100")
+    before = set(out.glob("runs/*/training.json"))
+    given = {
+        "your_metrics": f"ter,{out / 'mine.py'}:size",
+        "your_arms": "{sorted: {targets: canonical, dropout: 0}}",
+    }
+    params = tiny(out, **study.given, **given)
+    run_grid(params)
+    new = set(out.glob("runs/*/training.json")) - before
+    assert sorted(path.parent.name[:18] for path in new) == [f"yours-sorted-seed{s}" for s in "123"]
+    outputs = draw(params)
+    assert outputs["your_data"]["metric"].tolist() == ["valid", "exact", "ter", "size"]
+    assert outputs["your_data_rivals"]["arm"].tolist() == ["plain", "sorted", "extra"]
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"your_by": "kinds"}, "no column 'kinds', only length, targets, kind"),
+        ({"your_arms": "sorted"}, "'sorted' is none of plain, extra, canonical"),
+        ({"your_arms": "{a: {widht: 3}}"}, "Did you mean width"),
+        ({"your_arms": "{a: 3}"}, "a needs recipe fields"),
+        ({"your_arms": "{plain: {layers: 3}}"}, "'plain' is there twice"),
+        ({"your_metrics": "chfr"}, "Did you mean chrf"),
+        ({"your_rivals": "sorted"}, "'canonical', 'random', 'aligned' or 'dropout'"),
+        ({"your_most_steps": "0"}, "1 or more, or 'auto'"),
+    ],
+)
+def test_a_preview_refuses_what_the_study_would(study, capsys, given, words):
+    assert simor("preview", "tiny", out_dir=study.out, **study.given, **given) == 1
+    assert words in capsys.readouterr().err
+
+
 def test_a_run_loads_from_a_copy_of_its_folder_and_predicts_as_it_did(study, tmp_path):
     run = selection.plan(study.params)[1]
     loaded = load_run(shutil.copytree(run.training.folder, tmp_path / "sent"))
@@ -71,9 +125,12 @@ def test_a_run_loads_from_a_copy_of_its_folder_and_predicts_as_it_did(study, tmp
         load_run(tmp_path)
 
 
-def scoring(record, right):
-    rows = [[int(item < right + record.seed)] for item in range(100)]
-    scores = [Score.of("test", name, right + record.seed, "", rows) for name in ("valid", "exact")]
+def scoring(record, right, items=100):
+    rows = [[int(item < right * items // 100 + record.seed)] for item in range(items)]
+    scores = [
+        Score.of("test", name, 100 * rows.count([1]) / items, "", rows)
+        for name in ("valid", "exact")
+    ]
     return replace(record, scores=scores)
 
 
@@ -87,8 +144,7 @@ def scoring(record, right):
 )
 def test_the_sentence_follows_the_interval(study, right, words):
     records = [scoring(r, right if r.condition == "extra" else 50) for r in study.records]
-    sentence = yours.sentence(yours.Comparison(records, [1, 2, 3])).text
-    assert re.search(words, sentence)
+    assert re.search(words, sentence(Comparison(records, [1, 2, 3])).text)
 
 
 @pytest.mark.parametrize(
@@ -96,10 +152,10 @@ def test_the_sentence_follows_the_interval(study, right, words):
     [(3, "There is no answer yet"), (4, "there is no verdict, as one"), (5, "2 seeds")],
 )
 def test_a_missing_run_is_named_and_its_seed_left_out(study, tmp_path, kept, words):
-    comparison = yours.Comparison(study.records[:kept], [1, 2, 3])
-    assert words in yours.sentence(comparison).text
-    assert yours.table(comparison).notes[-1].endswith("extra seed3.")
-    write(yours.figure(comparison), tmp_path / "figure")
+    found = answer(Comparison(study.records[:kept], [1, 2, 3]))
+    assert words in found.text
+    assert found.table.notes[-1].endswith("extra seed3.")
+    write(found.figure, tmp_path / "figure")
 
 
 def test_a_difference_stays_within_what_percentages_allow(study):
@@ -107,26 +163,61 @@ def test_a_difference_stays_within_what_percentages_allow(study):
     records = [
         scoring(r, rights.get((r.condition, r.seed), 0)) for r in study.records if r.seed < 3
     ]
-    assert "interval: -100.0 to +100.0" in yours.sentence(yours.Comparison(records, [1, 2])).text
+    assert "interval: -100.0 to +100.0" in sentence(Comparison(records, [1, 2])).text
 
 
 def test_more_steps_are_not_advised_for_targets_that_cannot_be_written(study):
     for unwritable, advised in ((0, True), (100, False)):
         own = (replace(r, facts=r.facts | {"unwritable": unwritable}) for r in study.records)
-        text = yours.sentence(yours.Comparison([scoring(r, -r.seed) for r in own], [1])).text
+        text = sentence(Comparison([scoring(r, -r.seed) for r in own], [1])).text
         assert ("raise your_steps" in text, "that the model can write" in text) == (
             advised,
             not advised,
         )
 
 
-@pytest.mark.parametrize("spread", [0.0, 0.05, 0.15])
-def test_the_interval_covers_a_known_difference(spread):
-    """Items differ in difficulty and in what the treatment does to them, and runs in skill."""
-    rng, covered = np.random.RandomState(0), 0
-    for _ in range(200):
-        chance = rng.uniform(0.3, 0.6, 100) + np.array([[0], [1]]) * rng.uniform(-0.1, 0.2, 100)
-        hits = rng.random((3, 2, 100)) < chance + rng.uniform(-spread, spread, (3, 2, 1))
-        found = paired_difference(hits[..., None], percent_right, resamples=60)
-        covered += found.low <= 5 <= found.high
-    assert covered >= 180
+def test_an_undecided_answer_says_what_would_settle_it(study):
+    def text(items, **given):
+        rights = {"plain": 50, "extra": 50}
+        own = [scoring(r, rights[r.condition], items) for r in study.records]
+        return sentence(Comparison(own, **given)).text
+
+    assert re.search(r"difference of 2.0 points would take about .*\d+ test sources", text(100))
+    assert re.search(r"would find one of \d\.\d points four times in five", text(100))
+    assert "Any difference is under 2 points" in text(2000)
+    assert "To find a difference of 0.1 points" in text(2000, matters=0.1)
+
+
+@pytest.mark.parametrize(
+    ("right", "items", "words"),
+    [
+        (70, 2000, "does as well as training with extra targets, to within 2 points"),
+        (69, 100, "may do as well as"),
+        (90, 100, "is better than training with extra targets"),
+        (50, 100, "is worse than training with extra targets"),
+    ],
+)
+def test_the_answer_says_when_a_cheaper_arm_does_as_well(study, right, items, words):
+    rival = [replace(r, condition="dropout") for r in study.records if r.condition == "plain"]
+    rights = {"plain": 40, "extra": 70, "dropout": right}
+    records = [scoring(r, rights[r.condition], items) for r in (*study.records, *rival)]
+    choices = Choices("", {}, 0, [60], scores={"plain": 1, "dropout": 2}, best="dropout")
+    text = sentence(Comparison(records, choices=choices)).text
+    assert re.search(f"The best rival on validation, dropout, scores .*, and {words}", text)
+
+
+@pytest.mark.parametrize(
+    ("slope", "words"),
+    [(1, "had not levelled off.* Set your_steps to 120 next"), (0, "had levelled off")],
+)
+def test_an_answer_from_unfinished_curves_says_so(study, slope, words):
+    curve = [(step, "validation", "valid", 20 + slope * step) for step in range(6, 61, 6)]
+    records = [replace(scoring(record, 50), curve=curve) for record in study.records]
+    assert re.search(words, sentence(Comparison(records)).text)
+
+
+@pytest.mark.parametrize("spread", SPREADS)
+def test_the_interval_covers_a_known_difference_and_its_power_is_as_stated(spread):
+    covered, _, _, at_stated, with_advice = measured(SPREADS[spread], 3, 300, 200)
+    assert covered >= 90
+    assert min(at_stated, with_advice) >= 70

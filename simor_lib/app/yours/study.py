@@ -120,7 +120,7 @@ def one_and_many(params: Params) -> tuple[Change | None, Change]:
     return one, many_targets(params.your_factor, _lister(params))
 
 
-def your_arms(params: Params) -> list[Arm]:
+def further_arms(params: Params) -> list[Arm]:
     """Those of the parameter. One that is named like a rival, and says no more, is that rival."""
     usual = dict(zip((PLAIN, EXTRA), one_and_many(params), strict=True))
     both, arms = [Arm(*own) for own in usual.items()], []
@@ -137,7 +137,7 @@ def your_arms(params: Params) -> list[Arm]:
     return arms
 
 
-def your_metrics(params: Params) -> list[str | Metric]:
+def further_metrics(params: Params) -> list[str | Metric]:
     return [
         Metric(UserFunction.named("your_metrics", name), name.rpartition(":")[2])
         if ":" in name
@@ -148,8 +148,8 @@ def your_metrics(params: Params) -> list[str | Metric]:
 
 def load_study(params: Params) -> Study:
     one, many = one_and_many(params)
-    arms = [Arm(PLAIN, one), Arm(EXTRA, many), *your_arms(params)]
-    own = {"rivals": params.your_rivals, "metrics": your_metrics(params)}
+    arms = [Arm(PLAIN, one), Arm(EXTRA, many), *further_arms(params)]
+    own = {"rivals": params.your_rivals, "metrics": further_metrics(params)}
     return Study(NAME, your_data(params), arms, **params.study("your", **own))
 
 

@@ -1,0 +1,165 @@
+"""A study's arguments, checked, and the run that each arm and seed makes of them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from simor_lib.base.arguments import checked
+from simor_lib.base.checks import CountOrAuto, Positive, Seed, explained
+from simor_lib.base.errors import InputError
+from simor_lib.base.pairs import Pair
+from simor_lib.base.storage import slug
+from simor_lib.data.dataset import Data
+from simor_lib.engines import EngineName
+from simor_lib.engines.support import require_supported
+from simor_lib.metrics.metric import Metric, Scorer
+from simor_lib.models.recipe import FIELDS, Recipe
+from simor_lib.models.vocabulary import Reach
+from simor_lib.running.setup import Setup
+from simor_lib.study.arms import Arm, Made
+from simor_lib.study.changes import change_of
+from simor_lib.study.finishing import require_few
+from simor_lib.study.fitting import fitted
+from simor_lib.study.folder import folder_name
+from simor_lib.study.rivals import RIVALS, RivalName, one_and_many
+from simor_lib.study.runs import Run
+from simor_lib.study.sizing import sized
+from simor_lib.study.training import Training
+
+
+def _require_distinct(what: str, names: Iterable[object]) -> None:
+    counts = Counter(names)
+    if not counts:
+        raise InputError(f"A study needs one {what} or more")
+    if twice := [name for name, count in counts.items() if count > 1]:
+        raise InputError(f"The {what} {twice[0]!r} is there twice.")
+
+
+def _fit(data: Data, recipe: Recipe, new_texts: Sequence[str] = ()) -> Recipe:
+    """With its length limit, if that follows the data."""
+    if recipe.max_length or not (reach := fitted(data, recipe).reach):
+        return recipe
+    more = Reach.enough_for(reach.vocabulary, ["", *new_texts])
+    return replace(recipe, max_length=max(reach.max_length, more.max_length))
+
+
+class Design:
+    @checked
+    def __init__(
+        self,
+        name: str,
+        data: Any,
+        arms: list[Arm] | None = None,
+        *,
+        rivals: list[RivalName | Arm] | None = None,
+        most_steps: CountOrAuto = "auto",
+        recipe: Any = None,
+        metrics: Any = (),
+        seeds: list[Seed] = [1, 2, 3],  # noqa: B006
+        beam: Positive = 1,
+        engine: EngineName = "torch",
+        group: str = "",
+        settings: Mapping[str, Any] = {},
+        setup: Any = None,
+        **machine: Any,
+    ) -> None:
+        if not isinstance(data, Data):
+            raise InputError(f"data must be a Data, not a {type(data).__name__}: give Data(…)")
+        for own in sorted(machine.keys() & FIELDS.keys()):
+            raise InputError(f"{own} belongs to the recipe: give recipe=Recipe({own}=…)")
+        is_one = isinstance(metrics, str) or not isinstance(metrics, Iterable)
+        self.name, self.data = name, data
+        self.arms = one_and_many(data) if arms is None else arms
+        self.rivals = [*RIVALS] * (arms is None) if rivals is None else rivals
+        self.most_steps = 0 if most_steps == "auto" else int(most_steps)
+        self.metrics = [metrics] if is_one else list(metrics)
+        self.recipe, self.seeds, self.beam, self.engine = recipe or Recipe(), seeds, beam, engine
+        self.group, self.settings = group, settings
+        if not isinstance(self.recipe, Recipe):
+            raise InputError(f"recipe must be a Recipe, such as Recipe(steps=300), not {recipe!r}")
+        with explained([*Setup.model_fields, "recipe", "metrics", "seeds", "beam", "engine"]):
+            self.setup = setup or Setup.model_validate({"study_name": folder_name(name)} | machine)
+        self.folder_is_chosen = bool(setup or "study_name" in machine)
+        if not (setup or self.setup.study_name):
+            raise InputError(f"A study's name needs a letter or a digit: {name!r}")
+        self._check()
+
+    def _check(self) -> None:
+        """The arms and seeds, as they now stand."""
+        own = [*self.arms, *(one for one in self.rivals if isinstance(one, Arm))]
+        _require_distinct("seed", self.seeds)
+        _require_distinct("arm", (slug(arm.name).casefold() for arm in own if self.arms))
+        require_few(len(own), len(self.seeds))
+        for recipe in (replace(self.recipe, **arm.recipe) for arm in own):
+            require_supported(recipe, self.engine, self.setup.precision, prefix=self.data.prefix)
+        if self.rivals and not self._judged_by:
+            raise InputError("Rivals need a validation split to be screened on: give rivals=[]")
+
+    @property
+    def _judged_by(self) -> tuple[str, str] | None:
+        """The split and the metric that pilot runs are scored on."""
+        own = self.data.keep_best
+        return own if own and own[0] in self.data.splits else None
+
+    def _runs(self, wanted: Sequence[tuple[Arm, int]], fields: dict[str, Any]) -> Iterator[Run]:
+        """`fields` fill in what the recipe leaves to the data."""
+        changes = {arm: change_of(arm) for arm in dict(wanted)}
+        added = self.data.added_metrics(self.metrics)
+        usual = _fit(self.data, replace(self.recipe, **fields))
+        for arm, seed in wanted:
+            recipe = sized(self.data, self.recipe, arm.recipe, fields)
+            data = fitted(self.data, recipe).data
+            made = changes[arm].make(data, recipe, seed)
+            yield self._run(arm, data, recipe, made, seed, added, asdict(usual))
+
+    def _run(
+        self,
+        arm: Arm,
+        data: Data,
+        recipe: Recipe,
+        made: Made,
+        seed: int,
+        added: list[Metric],
+        usual: dict[str, Any],
+    ) -> Run:
+        recipe = _fit(self.data, recipe, made.new_texts)
+        vocabulary = made.vocabulary or data.vocabulary
+        if made.new_texts and (recipe.vocabulary == "word" or not recipe.lossless):
+            vocabulary = [*vocabulary, *(Pair("", text) for text in made.new_texts)]
+        # A model's own curve holds only what is part of its identity, or can never change.
+        keeper = data.keep_best and data.keep_best[1]
+        fixed = [metric for metric in data.curve_metrics if not metric.id or metric.name == keeper]
+        ids = {metric.name: metric.id for metric in data.metrics if metric.id}
+        ids |= {metric.name: metric.id for metric in added}
+        place = self.arms.index(arm) if arm in self.arms else len(self.arms)
+        return Run(
+            experiment=self.name,
+            condition=arm.name,
+            data=data.name or self.name,
+            group=self.group,
+            levels=dict(arm.levels or {"arm": place}),
+            data_digest=data.digest,
+            settings={**data.settings, **self.settings, **({"metrics": ids} if ids else {})},
+            facts={**made.facts, **data.facts},
+            method=made.method,
+            changed=[name for name, value in asdict(recipe).items() if value != usual[name]],
+            training=Training(
+                name=f"{self.name}/{arm.name}",
+                runs_dir=self.setup.runs_dir,
+                engine=self.engine,
+                recipe=recipe,
+                prefix=data.prefix,
+                seed=seed,
+                pairs=made.pairs,
+                pairs_digest=made.digest,
+                vocabulary_pairs=vocabulary,
+                monitors=data.curves,
+                scorer=Scorer(fixed, made.read_back),
+                keep_best=data.keep_best,
+            ),
+            tests=data.splits,
+            scorer=Scorer([*data.metrics, *added], made.read_back),
+            curve_metrics=[*data.curve_metrics, *added],
+            beam=self.beam,
+        )
