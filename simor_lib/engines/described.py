@@ -9,6 +9,7 @@ from simor_lib.models.recipe import UNSTATED, Recipe
 from simor_lib.models.vocabulary import Vocabulary, restore_vocabulary
 
 FORMATS: dict[EngineName, str] = {"torch": "model", "opennmt": "opennmt-model"}
+WEIGHTS, RETRAIN = "model.safetensors", "Delete its folder to retrain."
 
 
 def description_path(folder: Path, engine: EngineName) -> Path:
@@ -29,4 +30,4 @@ def read_description(folder: Path, engine: EngineName) -> tuple[Recipe, Vocabula
         recipe = Recipe(**UNSTATED | stored["recipe"])
         return recipe, restore_vocabulary(stored["vocabulary"])
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"{path}: damaged ({error}). Delete its folder to retrain.") from None
+        raise InputError(f"{path}: damaged ({error}). {RETRAIN}") from None

@@ -1,13 +1,14 @@
 """A pretrained translator, by hub name or folder, run by transformers."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 import transformers
 
 from simor_lib.base.errors import InputError
-from simor_lib.base.progress import Progress
+from simor_lib.engines.decoding import in_batches
 from simor_lib.engines.devices import use_hardware
 from simor_lib.models.recipe import Hardware
 
@@ -15,11 +16,19 @@ ROWS_PER_BATCH = {"cpu": 64, "cuda": 256}  # sentences times the beam
 MAX_INPUT_TOKENS = 512
 
 
+def batch_size(device: torch.device, beam: int) -> int:
+    return max(ROWS_PER_BATCH[device.type] // beam, 1)
+
+
+def quieten() -> None:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+
+
 class PretrainedTranslator:
     def __init__(self, name: str, prompt: str, hardware: Hardware) -> None:
         self.prompt, self.device = prompt, use_hardware(hardware)
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
+        quieten()
         try:
             self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
                 name, trust_remote_code=False
@@ -38,18 +47,8 @@ class PretrainedTranslator:
     def translate(self, texts: Sequence[str], beam: int, seed: int | None = None) -> list[str]:
         if seed is not None:
             torch.manual_seed(seed)
-        places = [i for i, text in enumerate(texts) if text.strip()]
-        places.sort(key=lambda i: len(texts[i]))
-        outputs = [""] * len(texts)
-        size = max(ROWS_PER_BATCH[self.device.type] // beam, 1)
-        progress = Progress("translating", len(places), "sentences")
-        for start in range(0, len(places), size):
-            batch = places[start : start + size]
-            found = self._generate([texts[i] for i in batch], beam, sample=seed is not None)
-            for place, text in zip(batch, found, strict=True):
-                outputs[place] = text
-            progress.advance(len(batch))
-        return outputs
+        generate = partial(self._generate, beam=beam, sample=seed is not None)
+        return in_batches(texts, str, generate, batch_size(self.device, beam), "translating")
 
     def _generate(self, texts: list[str], beam: int, sample: bool) -> list[str]:
         positions = getattr(self.model.config, "max_position_embeddings", MAX_INPUT_TOKENS)

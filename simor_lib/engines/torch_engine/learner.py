@@ -1,6 +1,7 @@
 """One update of a model's weights. Nothing here reads a value back from the device."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,11 +40,11 @@ def summed_loss(model: Model, batches: Sequence[Batch], smoothing: float) -> Ten
 
 
 class Learner:
-    def __init__(self, model: Model, recipe: Recipe, precision: str) -> None:
+    def __init__(self, model: Any, recipe: Recipe, precision: str) -> None:
         self.model, self.recipe, self.type = model, recipe, TYPES[precision]
         self.parameters = list(model.parameters())
-        self.on_card = model.output_weight.is_cuda
-        fused = self.on_card or (model.output_weight.is_cpu and torch.__version__ >= "2.4")
+        self.on_card = self.parameters[0].is_cuda
+        fused = self.on_card or (self.parameters[0].is_cpu and torch.__version__ >= "2.4")
         self.optimiser = torch.optim.Adam(self.parameters, betas=ADAM_BETAS, fused=fused)
         scaler = getattr(torch.amp, "GradScaler", torch.cuda.amp.GradScaler)  # moved in torch 2.3
         self.scaler = scaler(enabled=precision == "fp16")
@@ -58,7 +59,7 @@ class Learner:
             with torch.autocast(
                 "cuda" if self.on_card else "cpu", self.type if mixed else None, mixed
             ):
-                loss = summed_loss(self.model, blocks, self.recipe.label_smoothing) / tokens
+                loss = self._summed_loss(blocks) / tokens
             self.scaler.scale(loss).backward()
             losses.append(loss.detach())
         self.scaler.unscale_(self.optimiser)
@@ -68,6 +69,9 @@ class Learner:
         self.scaler.update()
         self.optimiser.zero_grad()
         return torch.stack(losses).sum()
+
+    def _summed_loss(self, batches: Sequence[Batch]) -> Tensor:
+        return summed_loss(self.model, batches, self.recipe.label_smoothing)
 
     def _groups(self, batches: Sequence[Batch]) -> Iterator[list[Batch]]:
         group: list[Batch] = []

@@ -1,14 +1,14 @@
 """A model with its vocabulary: text in, text out, and the checkpoint that holds both."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
 from simor_lib.base.errors import InputError
-from simor_lib.base.progress import Progress
-from simor_lib.engines.described import describe_model, read_description
+from simor_lib.engines.decoding import in_batches
+from simor_lib.engines.described import RETRAIN, WEIGHTS, describe_model, read_description
 from simor_lib.engines.devices import use_hardware
 from simor_lib.engines.tensors import read_tensors, write_tensors
 from simor_lib.engines.torch_engine.search import search
@@ -27,31 +27,27 @@ class TorchTranslator:
     def translate(self, texts: Sequence[str], beam: int, seed: int | None = None) -> list[str]:
         device = self.model.output_weight.device
         generator = None if seed is None else torch.Generator(device).manual_seed(seed)
-        encoded = [self.vocabulary.encode(text) for text in texts]
-        places = sorted(
-            (i for i, text in enumerate(texts) if text.strip()), key=lambda i: len(encoded[i])
-        )
-        outputs = [""] * len(texts)
-        size = self.recipe.decoding_batch(beam, device.type == "cuda")
-        progress = Progress("decoding", len(places), "sentences")
-        for start in range(0, len(places), size):
-            batch = places[start : start + size]
-            source = padded([[*encoded[i], END] for i in batch])
+
+        def decode(batch: list[list[int]]) -> Iterable[str]:
+            source = padded([[*tokens, END] for tokens in batch])
             found = search(self.model, source, beam, self.recipe.max_length, generator)
-            for place, tokens in zip(batch, found, strict=True):
-                outputs[place] = self.vocabulary.decode(tokens)
-            progress.advance(len(batch))
-        return outputs
+            return map(self.vocabulary.decode, found)
+
+        size = self.recipe.decoding_batch(beam, device.type == "cuda")
+        return in_batches(texts, self.vocabulary.encode, decode, size)
+
+    def describe(self, folder: Path) -> None:
+        describe_model(folder, "torch", self.recipe, self.vocabulary)
 
     def save(self, folder: Path) -> None:
-        describe_model(folder, "torch", self.recipe, self.vocabulary)
-        write_tensors(folder / "model.safetensors", self.model.state_dict())
+        self.describe(folder)
+        write_tensors(folder / WEIGHTS, self.model.state_dict())
 
 
 def load(folder: Path, hardware: Hardware) -> TorchTranslator:
     recipe, vocabulary = read_description(folder, "torch")
     model = build_model(recipe, len(vocabulary))
-    weights, advice = folder / "model.safetensors", "Delete its folder to retrain."
+    weights, advice = folder / WEIGHTS, RETRAIN
     try:
         model.load_state_dict(read_tensors(weights, advice)[0])
     except RuntimeError as error:
