@@ -72,6 +72,26 @@ def test_a_resumed_training_equals_an_unbroken_one(tmp_path, monkeypatch, engine
     assert not (broken.folder / CHECKPOINT).exists()
 
 
+@each_engine
+@pytest.mark.parametrize("keep_best", [None, ("dev", "match_text")])
+def test_more_steps_go_on_from_a_shorter_training(tmp_path, monkeypatch, said, engine, keep_best):
+    def lasting(name, steps):
+        one = training(tmp_path / name, engine=engine)
+        recipe = replace(one.recipe, schedule="wsd", steps=steps, warmup_steps=2, validate_every=4)
+        return replace(one, recipe=recipe, keep_best=keep_best)
+
+    monkeypatch.setattr("simor_lib.study.training.KEPT_OUTPUTS", 20)
+    whole, short, longer = lasting("a", 30), lasting("b", 16), lasting("b", 30)
+    short.train(CPU)
+    assert longer.so_far()[0] == 12
+    assert longer.train(CPU) | {"seconds": 0} == whole.train(CPU) | {"seconds": 0}
+    assert any("resuming from step 12" in line for line in said)
+    assert torch.equal(kept_weights(whole.folder, engine), kept_weights(longer.folder, engine))
+    assert longer.translator(CPU).recipe == longer.recipe
+    names = [sorted(path.name for path in one.folder.iterdir()) for one in (whole, longer)]
+    assert names[0] == names[1]
+
+
 @pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:-9] + b"123456789"])
 def test_a_damaged_checkpoint_is_named(tmp_path, monkeypatch, damage):
     one = training(tmp_path)

@@ -64,12 +64,19 @@ class Engine(Protocol):
     def load(self, folder: Path, hardware: Hardware) -> Translator: ...
 
 
-def copy_training(folder: Path, copy: Path) -> None:
-    """An unfinished training's files. The copy counts once it has the checkpoint, which is last."""
-    files = (p for p in folder.iterdir() if p.is_file() and not p.name.startswith((".", "lock")))
+def copy_training(folder: Path, copy: Path, with_model: bool = True) -> None:
+    """An unfinished training's files. The copy counts once it has the checkpoint, which is last.
+
+    Files are only ever replaced whole, so the two folders share them where the disk allows it.
+    """
+    left_out = (".", "lock") if with_model else (".", "lock", "model.")
+    files = (p for p in folder.iterdir() if p.is_file() and not p.name.startswith(left_out))
     for path in sorted(files, key=lambda path: path.name == CHECKPOINT):
         with replacing(copy / path.name) as scratch:
-            shutil.copyfile(path, scratch)
+            try:
+                scratch.hardlink_to(path)
+            except OSError:
+                shutil.copyfile(path, scratch)
 
 
 def get_engine(name: EngineName) -> Engine:

@@ -51,13 +51,14 @@ class Checkpoints:
             tensors |= {f"adam/{number}/{name}": one for name, one in moments.items()}
         fields = {"state": state, "notes": self.notes}
         write_tensors(self.path, tensors, stored_text("checkpoint", fields))
-        self._branch(state["step"])
+        self._branch(state)
         self.last = time.monotonic()
 
-    def _branch(self, step: int) -> None:
+    def _branch(self, state: dict[str, Any]) -> None:
+        """A model that was kept at this very step is in the checkpoint already."""
         folder = self.path.parent
-        if step == self.branch_step and not (folder / STABLE / CHECKPOINT).exists():
-            copy_training(folder, folder / STABLE)
+        if state["step"] == self.branch_step and not (folder / STABLE / CHECKPOINT).exists():
+            copy_training(folder, folder / STABLE, with_model=not state["kept"])
 
     def restore(self) -> dict[str, Any] | None:
         """Put everything back as it was, and return the engine's state; None if there is none."""
@@ -79,6 +80,6 @@ class Checkpoints:
         if self.on_card and "random_on_card" in tensors:
             torch.cuda.set_rng_state(tensors["random_on_card"])
         self.notes.update(fields["notes"])
-        self._branch(fields["state"]["step"])
+        self._branch(fields["state"])
         log.info("%s: resuming from step %s", self.path.parent.name, fields["state"]["step"])
         return fields["state"]

@@ -183,15 +183,17 @@ class Training:
             step = int(path.stem.removeprefix("validation-"))
             yield from ((step, *key, round(value, 4)) for key, value in values.items())
 
+    def _keeps_outputs(self, step: int, outputs: int) -> bool:
+        """With `wsd` they thin out as it goes on, so that trainings of any length keep the same."""
+        every, steps = self.recipe.validate_every, self.recipe.steps
+        validations = (step if self.recipe.schedule == "wsd" else steps) // every
+        return step % (every * (validations * outputs // KEPT_OUTPUTS + 1)) == 0 or step == steps
+
     def _train(self, hardware: Hardware) -> dict[str, Any]:
         notes: Notes = {"curve": [], "kept_step": 0, "kept_value": None, "seconds": 0.0}
         counted_to = time.monotonic()
         sources = [text for split in self.monitors.values() for text in split.sources]
-        every, sign = (
-            self.recipe.validate_every,
-            -1 if self._keeper and self._keeper.lower_is_better else 1,
-        )
-        kept_every = every * (self.recipe.steps // every * len(sources) // KEPT_OUTPUTS + 1)
+        sign = -1 if self._keeper and self._keeper.lower_is_better else 1
 
         def validate(step: int, loss: float, translator: Translator) -> bool:
             nonlocal counted_to
@@ -199,7 +201,7 @@ class Training:
             with if_memory_runs_out(f"lower {self.prefix}max_length"):
                 outputs = iter(translator.translate(sources, beam=1))
             found = {n: list(islice(outputs, len(s.sources))) for n, s in self.monitors.items()}
-            if step % kept_every == 0 or step == self.recipe.steps:
+            if self._keeps_outputs(step, len(sources)):
                 write_stored(self.folder / f"validation-{step}.json", "predictions", found)
             values |= self._values(self.scorer, found)
             notes["curve"] += [(step, *key, round(value, 4)) for key, value in values.items()]
