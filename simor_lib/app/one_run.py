@@ -54,7 +54,10 @@ def models(run: Run, params: Params) -> Texts:
     own, kept, recipe = run.training.folder.name, kept_models(params), run.training.recipe
     if next(iter(kept), own) != own:
         log.warning('This is not the model that 04 trained last. For that, set trained = "last".')
-    sizes = f"width {recipe.width}, {recipe.layers} layers, {recipe.steps:,} steps"
+    shape = f"width {recipe.width}, {recipe.layers} layers"
+    sizes = (
+        f"{run.training.stated['model'] if recipe.is_pretrained else shape}, {recipe.steps:,} steps"
+    )
     used = {"profile": params.profile} | changed_from_profile(params)
     rows = {own: (f"this one: {run.name}, on {run.data}; {sizes}", used)}
     rows |= {name: ("trained by 04", values) for name, values in kept.items() if name != own}

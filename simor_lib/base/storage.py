@@ -15,6 +15,7 @@ from simor_lib.base.errors import InputError, RunError
 FORMAT_VERSIONS = {
     "model": 1,
     "opennmt-model": 1,
+    "pretrained-model": 1,
     "checkpoint": 1,
     "training": 1,
     "predictions": 1,

@@ -9,13 +9,15 @@ from typing import Any, Literal, Protocol, cast
 
 from simor_lib.base.pairs import TrainingPairs
 from simor_lib.base.storage import replacing
-from simor_lib.engines.installed import require_opennmt
+from simor_lib.engines.installed import require_opennmt, require_transformers
 from simor_lib.models.recipe import Hardware, Recipe
+from simor_lib.models.vocabulary import Coder
 
 EngineName = Literal["torch", "opennmt"]
+AnyEngine = Literal[EngineName, "pretrained"]  # the last is never asked for: see `engine_for`
 # Raise an engine's revision when a recipe and seed would give other first weights, batches, updates
 # or search. Rounding and the draw of dropout masks do not count: they differ between devices too.
-REVISIONS: dict[EngineName, int] = {"torch": 1, "opennmt": 1}
+REVISIONS: dict[AnyEngine, int] = {"torch": 1, "opennmt": 1, "pretrained": 1}
 CHECKPOINT = "checkpoint.safetensors"  # in the folder of a training, until it is done
 STABLE = "stable"  # a copy of that folder from before the final decay, for a longer training
 NO_CONVS2S = "OpenNMT-py's ConvS2S has no padding mask, and its checkpoints do not load"
@@ -79,11 +81,22 @@ def copy_training(folder: Path, copy: Path, with_model: bool = True) -> None:
                 shutil.copyfile(path, scratch)
 
 
-def get_engine(name: EngineName) -> Engine:
+def engine_for(recipe: Recipe, asked: EngineName) -> AnyEngine:
+    return "pretrained" if recipe.is_pretrained else asked
+
+
+def get_engine(name: AnyEngine) -> Engine:
     """Import an engine. Nothing else imports torch, so reading and drawing start quickly."""
     if name == "opennmt":
         require_opennmt()
+    if name == "pretrained":
+        require_transformers()
     return cast(Engine, importlib.import_module(f"simor_lib.engines.{name}_engine"))
+
+
+def pretrained_vocabulary(model: str) -> Coder:
+    """Raises now what loading this model would raise later."""
+    return cast(Any, get_engine("pretrained")).vocabulary_of(model)
 
 
 def check_engine(name: EngineName, hardware: Hardware) -> None:

@@ -4,15 +4,19 @@ from pathlib import Path
 
 from simor_lib.base.errors import InputError
 from simor_lib.base.storage import read_stored, write_stored
-from simor_lib.engines import EngineName
+from simor_lib.engines import AnyEngine, EngineName
 from simor_lib.models.recipe import UNSTATED, Recipe
 from simor_lib.models.vocabulary import Vocabulary, restore_vocabulary
 
-FORMATS: dict[EngineName, str] = {"torch": "model", "opennmt": "opennmt-model"}
+FORMATS: dict[AnyEngine, str] = {
+    "torch": "model",
+    "opennmt": "opennmt-model",
+    "pretrained": "pretrained-model",
+}
 WEIGHTS, RETRAIN = "model.safetensors", "Delete its folder to retrain."
 
 
-def description_path(folder: Path, engine: EngineName) -> Path:
+def description_path(folder: Path, engine: AnyEngine) -> Path:
     return folder / f"{FORMATS[engine]}.json"
 
 

@@ -1,8 +1,8 @@
-"""Training pairs as token numbers, in shuffled pools. Both engines start from these."""
+"""Training pairs as token numbers, in shuffled pools. All engines start from these."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,11 +10,12 @@ from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import TrainingPairs
 from simor_lib.base.progress import log
 from simor_lib.models.recipe import Recipe
-from simor_lib.models.vocabulary import END, Vocabulary, learn_vocabulary
+from simor_lib.models.vocabulary import END, Coder, Vocabulary, learn_vocabulary
 
 # Pairs are sorted by length within pools of about this many batches, to keep padding low.
 POOL_BATCHES = 50
 TYPICAL_TOKENS = 16  # turns a batch size in tokens into a pool size in pairs
+OwnCoder = TypeVar("OwnCoder", bound=Coder)
 
 
 class Example(NamedTuple):
@@ -53,11 +54,11 @@ def shuffled_range(size: int, start: int, stop: int, seed: list[int]) -> list[in
 
 
 @dataclass(frozen=True)
-class Pools:
+class Pools(Generic[OwnCoder]):
     """Each pass over the pairs is a new shuffle, cut into pools that can be made in any order."""
 
     pairs: TrainingPairs
-    vocabulary: Vocabulary
+    vocabulary: OwnCoder
     recipe: Recipe
     seed: int
 
@@ -79,8 +80,8 @@ class Pools:
 
     def example(self, number: int) -> Example:
         source, target = self.pairs[number]
-        encode = self.vocabulary.encode
-        return Example([*encode(source), END], [*encode(target), END])
+        own = self.vocabulary
+        return Example([*own.encode_source(source), END], [*own.encode(target), END])
 
     def cost(self, example: Example) -> int:
         """The room that an example takes in a batch, in the recipe's unit."""

@@ -1,4 +1,4 @@
-"""Whether OpenNMT-py is installed, and the command that adds it."""
+"""Whether an engine's library is installed, and the command that adds it."""
 
 import re
 import shlex
@@ -17,6 +17,16 @@ def _version(package: str) -> str | None:
         return None
 
 
+def _command(arguments: list[str]) -> str:
+    return shlex.join([sys.executable, "-m", "pip", "install", *arguments])
+
+
+def require_transformers() -> None:
+    if not _version("transformers"):
+        command = _command(["transformers"])
+        raise InputError(f"A pretrained model needs transformers. Add it with:\n{command}")
+
+
 def require_opennmt() -> None:
     """It pins a torch below 2.3, so it is installed alone, after our `opennmt` extra."""
     declared = (line.partition(";") for line in metadata.requires("simor") or [])
@@ -26,8 +36,7 @@ def require_opennmt() -> None:
     if _version(OPENNMT) != OPENNMT_VERSION:
         steps.append(["--no-deps", f"{OPENNMT}=={OPENNMT_VERSION}"])
     if steps:
-        commands = (shlex.join([sys.executable, "-m", "pip", "install", *step]) for step in steps)
         raise InputError(
             f"engine is 'opennmt', which needs {OPENNMT} {OPENNMT_VERSION}. Set engine to 'torch', "
-            f"or add it with:\n{' && '.join(commands)}"
+            f"or add it with:\n{' && '.join(map(_command, steps))}"
         )

@@ -16,6 +16,8 @@ def require_supported(
     """Messages put `prefix` before a field's name, and call the model's setting `chosen_by`."""
     if engine != "opennmt":
         return
+    if recipe.is_pretrained:
+        raise InputError(f"{chosen_by}: a pretrained model needs engine 'torch', not 'opennmt'")
     if recipe.model == "cnn":
         raise InputError(f"{chosen_by}: 'cnn' needs the torch engine. {NO_CONVS2S}.")
     if recipe.width % 2:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -26,15 +27,25 @@ _LOSSLESS: dict[str, Any] = {
 }
 
 
-class Vocabulary(Protocol):
+class Coder(Protocol):
+    """One of our vocabularies, or a pretrained model's."""
+
+    room: int = sys.maxsize  # the most tokens in a text that its model has positions for
+
     def __len__(self) -> int: ...
     def encode(self, text: str) -> list[int]: ...
     def decode(self, tokens: list[int]) -> str: ...
+
+    def encode_source(self, text: str) -> list[int]:
+        return self.encode(text)
+
+
+class Vocabulary(Coder, Protocol):
     def ordinary_tokens(self) -> list[str]: ...  # in order, after the specials
     def stored(self) -> dict[str, Any]: ...
 
 
-class Words:
+class Words(Vocabulary):
     def __init__(self, words: list[str]) -> None:
         self.words = words
         self.numbers = {word: i for i, word in enumerate(words, start=len(SPECIALS))}
@@ -55,7 +66,7 @@ class Words:
         return {"words": self.words}
 
 
-class Pieces:
+class Pieces(Vocabulary):
     def __init__(self, model: bytes) -> None:
         self.model = model
         self.processor = sentencepiece.SentencePieceProcessor(model_proto=model)
@@ -126,14 +137,15 @@ def restore_vocabulary(stored: dict[str, Any]) -> Vocabulary:
 class Reach:
     """The texts that a model with this vocabulary and length limit can take, and can write."""
 
-    vocabulary: Vocabulary
+    vocabulary: Coder
     max_length: int
 
     @classmethod
-    def enough_for(cls, vocabulary: Vocabulary, texts: Iterable[str]) -> Self:
+    def enough_for(cls, vocabulary: Coder, texts: Iterable[str]) -> Self:
         """With a tenth to spare for the texts' other forms, in whole hundreds."""
         longest = max(len(vocabulary.encode(text)) for text in texts)
-        return cls(vocabulary, min(max(100 * ceil(longest * 0.011), USUAL_LENGTH), MOST_LENGTH))
+        wanted = max(100 * ceil(longest * 0.011), USUAL_LENGTH)
+        return cls(vocabulary, min(wanted, MOST_LENGTH, vocabulary.room))
 
     def fits(self, text: str) -> bool:
         return len(self.vocabulary.encode(text)) <= self.max_length

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 from simor_lib.base.errors import InputError, RunError, batch_advice, if_memory_runs_out
 from simor_lib.base.pairs import Pair, TrainingPairs
 from simor_lib.base.progress import quietly
-from simor_lib.engines import EngineName, check_engine, get_engine
+from simor_lib.engines import EngineName, check_engine, engine_for, get_engine
 from simor_lib.models.recipe import Hardware, Recipe
 from simor_lib.running.setup import Setup
 from simor_lib.running.workers import cores, in_worker
@@ -65,7 +65,7 @@ class TrainingTrial:
         recipe = replace(self.recipe, steps=steps + 1, validate_every=1)  # the first is not timed
         texts = (text for pair in self.pairs for text in pair)
         with tempfile.TemporaryDirectory() as folder, if_memory_runs_out(batch_advice(self.prefix)):
-            train = get_engine(self.engine).train
+            train = get_engine(engine_for(recipe, self.engine)).train
             counts = train(self.pairs, texts, recipe, 0, validate, Path(folder), hardware).counts
         step = (times[-1] - times[0]) / steps
         return Pace(step, step * recipe.steps / counts["pairs_seen"])

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from simor_lib.base.errors import InputError
 from simor_lib.base.progress import log
 from simor_lib.data.dataset import Data
+from simor_lib.engines import pretrained_vocabulary
+from simor_lib.engines.identity import model_identity
 from simor_lib.models.recipe import Recipe, VocabularyKind
-from simor_lib.models.vocabulary import MOST_LENGTH, Reach, learn_vocabulary
+from simor_lib.models.vocabulary import MOST_LENGTH, Coder, Reach, learn_vocabulary
 
 # The facts that a reader is told of when they are not zero. {0} is the parameters' prefix.
 CAVEATS = {
@@ -38,6 +40,8 @@ class Fitted(NamedTuple):
 
 def fitted(data: Data, recipe: Recipe) -> Fitted:
     """The papers' recipes leave long pairs to the engine's own filter, as the papers did."""
+    if recipe.is_pretrained:
+        return _fitted_to_model(data, recipe.model, model_identity(recipe.model), recipe.max_length)
     if recipe.max_length and not recipe.lossless:
         return Fitted(data, None)
     sizes = recipe.vocabulary_size, recipe.max_length
@@ -46,9 +50,19 @@ def fitted(data: Data, recipe: Recipe) -> Fitted:
 
 @lru_cache(4)
 def _fitted(data: Data, kind: VocabularyKind, size: int, limit: int, lossless: bool) -> Fitted:
+    texts = chain.from_iterable(data.vocabulary)
+    return _within(data, learn_vocabulary(texts, kind, size, lossless), limit)
+
+
+@lru_cache(4)
+def _fitted_to_model(data: Data, model: str, _identity: str, limit: int) -> Fitted:
+    """The identity is there for the cache, since a folder's files may change."""
+    return _within(data, pretrained_vocabulary(model), limit)
+
+
+def _within(data: Data, vocabulary: Coder, limit: int) -> Fitted:
     """What is too long leaves before the arms part, so that all have the same sources."""
-    vocabulary = learn_vocabulary(chain.from_iterable(data.vocabulary), kind, size, lossless)
-    reach = allowed = Reach(vocabulary, limit or MOST_LENGTH)
+    reach = allowed = Reach(vocabulary, min(limit or MOST_LENGTH, vocabulary.room))
     if not limit:
         references = (own for split in data.splits.values() for own in split.references)
         reach = Reach.enough_for(vocabulary, chain.from_iterable(chain(data.train, references)))

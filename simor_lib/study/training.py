@@ -20,12 +20,15 @@ from simor_lib.engines import (
     CHECKPOINT,
     REVISIONS,
     STABLE,
+    AnyEngine,
     EngineName,
     Notes,
     Translator,
     copy_training,
+    engine_for,
     get_engine,
 )
+from simor_lib.engines.identity import stated
 from simor_lib.engines.installed import OPENNMT
 from simor_lib.metrics.built_in import headline
 from simor_lib.metrics.metric import Metric, Scorer
@@ -36,12 +39,13 @@ from simor_lib.running.tasks import Task
 from simor_lib.show.live import Point
 
 LIBRARIES = ("simor", "torch", "numpy", "sentencepiece", "sacrebleu")
+ENGINES_LIBRARIES = {"opennmt": [OPENNMT], "pretrained": ["transformers"]}
 RESULT = "training.json"
 KEPT_OUTPUTS = 20_000  # of a training's validations; past that, only every so many are kept
 
 
-def library_versions(engine: EngineName) -> dict[str, str]:
-    names = [*LIBRARIES, OPENNMT] if engine == "opennmt" else LIBRARIES
+def library_versions(engine: AnyEngine) -> dict[str, str]:
+    names = [*LIBRARIES, *ENGINES_LIBRARIES.get(engine, [])]
     return {"python": python_version(), **{name: version(name) for name in names}}
 
 
@@ -71,17 +75,26 @@ class Training:
         name = self.keep_best and self.keep_best[1]
         return next((metric for metric in self.scorer.metrics if metric.name == name), None)
 
+    @property
+    def _engine(self) -> AnyEngine:
+        return engine_for(self.recipe, self.engine)
+
+    @cached_property
+    def stated(self) -> dict[str, Any]:
+        """The recipe, for ids and records."""
+        return stated(self.recipe)
+
     @cached_property
     def id(self) -> str:
-        return self._digest(self.recipe.stated())
+        return self._digest(self.stated)
 
     @cached_property
     def _stable_name(self) -> str:
         """Shared by the trainings that differ in their steps alone."""
-        return f"{STABLE}-{self._digest(self.recipe.stated() | {'steps': None})}"
+        return f"{STABLE}-{self._digest(self.stated | {'steps': None})}"
 
     def _digest(self, recipe: dict[str, Any]) -> str:
-        engine = [self.engine, REVISIONS[self.engine]]
+        engine = [self._engine, REVISIONS[self._engine]]
         monitors = {name: split.digest for name, split in self.monitors.items()}
         data = [self.pairs_digest, digest(self.vocabulary_pairs), monitors]
         made_from = [self._keeper.id] if self._keeper and self._keeper.id else []
@@ -165,7 +178,7 @@ class Training:
 
     def translator(self, hardware: Hardware) -> Translator:
         self.train(hardware)
-        return get_engine(self.engine).load(self.folder, hardware)
+        return get_engine(self._engine).load(self.folder, hardware)
 
     def _values(
         self, scorer: Scorer, outputs: dict[str, list[str]]
@@ -190,6 +203,8 @@ class Training:
         return step % (every * (validations * outputs // KEPT_OUTPUTS + 1)) == 0 or step == steps
 
     def _train(self, hardware: Hardware) -> dict[str, Any]:
+        if stated(self.recipe) != self.stated:
+            raise InputError(f"The model {self.recipe.model!r} has changed since the study began")
         notes: Notes = {"curve": [], "kept_step": 0, "kept_value": None, "seconds": 0.0}
         counted_to = time.monotonic()
         sources = [text for split in self.monitors.values() for text in split.sources]
@@ -214,13 +229,13 @@ class Training:
 
         texts = (text for pair in self.vocabulary_pairs for text in pair)
         with if_memory_runs_out(batch_advice(self.prefix)):
-            log = get_engine(self.engine).train(
+            log = get_engine(self._engine).train(
                 self.pairs, texts, self.recipe, self.seed, validate, self.folder, hardware, notes
             )
         return {
             "device": log.device,
             "threads": hardware.threads,
-            "versions": library_versions(self.engine),
+            "versions": library_versions(self._engine),
             "seconds": round(notes["seconds"], 1),
             "kept_step": notes["kept_step"],
             "counts": log.counts,
