@@ -176,12 +176,18 @@ class Data:
         data = copy.copy(self)
         if attributes.get("train", self.train) is not self.train:
             vars(data).pop("train_digest", None)
+        if "vocabulary" in attributes:
+            vars(data).pop("vocabulary_digest", None)
         vars(data).update(attributes)
         return data
 
     @cached_property
     def train_digest(self) -> str:
         return digest(self.train)
+
+    @cached_property
+    def vocabulary_digest(self) -> str:
+        return digest(self.vocabulary)
 
     def metric(self, asked: AnyMetric) -> Metric:
         """From a name or a function, ready to score outputs on this data."""

@@ -9,7 +9,7 @@ from simor_lib.base.arguments import checked
 from simor_lib.base.checks import CountOrAuto, Positive, Seed, explained
 from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair
-from simor_lib.base.storage import slug
+from simor_lib.base.storage import digest, slug
 from simor_lib.data.dataset import Data
 from simor_lib.engines import EngineName
 from simor_lib.engines.support import require_supported
@@ -127,6 +127,7 @@ class Design:
         vocabulary = made.vocabulary or data.vocabulary
         if made.new_texts and (recipe.vocabulary == "word" or not recipe.lossless):
             vocabulary = [*vocabulary, *(Pair("", text) for text in made.new_texts)]
+        is_usual = vocabulary is data.vocabulary
         # A model's own curve holds only what is part of its identity, or can never change.
         keeper = data.keep_best and data.keep_best[1]
         fixed = [metric for metric in data.curve_metrics if not metric.id or metric.name == keeper]
@@ -154,6 +155,7 @@ class Design:
                 pairs=made.pairs,
                 pairs_digest=made.digest,
                 vocabulary_pairs=vocabulary,
+                vocabulary_digest=data.vocabulary_digest if is_usual else digest(vocabulary),
                 monitors=data.curves,
                 scorer=Scorer(fixed, made.read_back),
                 keep_best=data.keep_best,

@@ -96,6 +96,8 @@ class Record:
         fields = ("engine", "engine_revision", "data_digest", "references_digest")
         found = [name for name in fields if getattr(self, name) != getattr(other, name)]
         own = {*self.changed, *other.changed}
+        if "model" in own:  # a pretrained one has no width, and so on
+            own |= self.parameters.keys() ^ other.parameters.keys()
         if self.condition == other.condition:
             own = set()
             found += ["its pairs"] * (len({self.method, other.method} - {""}) > 1)

@@ -49,7 +49,7 @@ class Run:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return {**self.training.recipe.stated(), "beam": self.beam, **self.settings}
+        return {**self.training.stated, "beam": self.beam, **self.settings}
 
     @property
     def references_digest(self) -> str:

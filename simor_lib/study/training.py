@@ -66,6 +66,7 @@ class Training:
     pairs: TrainingPairs
     pairs_digest: str  # given, since pairs that are made on demand are too many to read
     vocabulary_pairs: Sequence[Pair]
+    vocabulary_digest: str  # given, since many trainings share those pairs
     monitors: dict[str, Split]  # decoded greedily and scored at each validation
     scorer: Scorer
     keep_best: tuple[str, str] | None  # the monitor and metric that pick the model; or the last
@@ -96,7 +97,7 @@ class Training:
     def _digest(self, recipe: dict[str, Any]) -> str:
         engine = [self._engine, REVISIONS[self._engine]]
         monitors = {name: split.digest for name, split in self.monitors.items()}
-        data = [self.pairs_digest, digest(self.vocabulary_pairs), monitors]
+        data = [self.pairs_digest, self.vocabulary_digest, monitors]
         made_from = [self._keeper.id] if self._keeper and self._keeper.id else []
         kept = self.keep_best and [*self.keep_best, *made_from]
         return digest([engine, recipe, self.seed, data, kept])
