@@ -9,6 +9,7 @@ from math import log2
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import load_file
 
 from simor_lib import Arm, Data, InputError, Recipe, Study, load_results
 from simor_lib.study import screening, sizing
@@ -97,8 +98,8 @@ def test_steps_that_went_on_from_a_checkpoint_equal_an_unbroken_run(done, tmp_pa
     unbroken = study(tmp_path, recipe=Recipe(**SMALL, steps=100), seeds=[screening.SEED])
     training = unbroken.first_runs()[-1].training
     training.train(unbroken.setup.hardware)
-    weights = (own / "model.safetensors" for own in (training.folder, continued.parent))
-    assert len({path.read_bytes() for path in weights}) == 1
+    folders = (training.folder, continued.parent)
+    np.testing.assert_equal(*(load_file(own / "model.safetensors") for own in folders))
 
 
 def recipes(rows, arms=(Arm("a"),), **fields):  # noqa: B008
@@ -158,7 +159,7 @@ def test_the_answer_names_the_rival_and_shows_its_screening(done):
 def test_a_preview_trains_nothing_and_shows_each_arms_targets(tmp_path):
     rows = [*FRAME.to_dict("records"), {"source": "", "target": "[x]"}]
     test = [("ant and bee and cat", "[x]"), ("ANT and bee and dog", "[x]")]
-    data = Data([{"Kind": ""} | row for row in rows], test=test, any_order=True)
+    data = Data([{"Kind": ""} | row for row in rows], [("v", "[x]")], test, any_order=True)
     found = Study("s", data, out_dir=tmp_path, device="cpu", rivals=["aligned"]).preview()
     assert found.facts["Columns"].endswith("Not trained on: 'kind'.")
     assert found.facts["Overlap"].startswith("1 rows are dropped")

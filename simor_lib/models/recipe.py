@@ -107,7 +107,8 @@ class Recipe:
     accumulate: Positive = 1
     """Batches in a step."""
     steps: Positive = AUTO
-    """Updates of the weights. With `auto`, training goes on while validation curves rise."""
+    """Updates of the weights. With `auto`, [training goes on while validation curves
+    rise](comparing.md#the-model-and-its-steps)."""
     warmup_steps: Count = 100
     """Steps over which the rate rises in a line from the initial one to `learning_rate`."""
     initial_learning_rate: Share = 0.0
@@ -122,7 +123,7 @@ class Recipe:
     """Steps between points of the curve. Each also writes a checkpoint."""
     model: ModelName = "transformer"
     """`transformer`, `rnn` (a BiLSTM with attention) or `cnn` (ConvS2S). `your_model` and `Recipe`
-    also take [a pretrained model](your-data.md#pretrained-models). A trained paraphraser is always
+    also take [a pretrained model](engines.md#fine-tuning-a-pretrained-model). A trained paraphraser is always
     a Transformer."""
     max_gradient_norm: Norm = 1.0
     """A step's gradient is scaled down to this norm."""

@@ -258,13 +258,13 @@ class Fields(Setup):
     """Further [metrics](reference.md#metric), by name or as `module:function`. They score the
     stored outputs, with no training."""
     your_rivals: NoneOrSeveral[RivalName] = RIVALS
-    """The [rivals](your-data.md#rivals) that are screened, where they apply: any of `canonical`,
+    """The [rivals](comparing.md#rivals) that are screened, where they apply: any of `canonical`,
     `random`, `aligned` and `dropout`."""
     your_arms: Arms = "{}"
-    """[Further arms](your-data.md#rivals), trained with every seed: a list of rivals' names, or a
+    """[Further arms](comparing.md#rivals), trained with every seed: a list of rivals' names, or a
     mapping from each arm's name to its `targets` and its changes to the recipe."""
     your_most_steps: CountOrAuto = "auto"
-    """The cap on [steps that follow the curves](your-data.md#model-and-steps). `auto` is a fixed
+    """The cap on [steps that follow the curves](comparing.md#the-model-and-its-steps). `auto` is a fixed
     amount of arithmetic, a few minutes of one core for each run."""
     your_smallest: Norm | None = None
     """The least difference that matters, in the metric's points. Unless given, 2."""

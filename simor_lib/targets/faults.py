@@ -9,6 +9,7 @@ from simor_lib.base.errors import InputError
 from simor_lib.base.text import WORD
 from simor_lib.targets.forms import Text, known_meaning
 
+LAST_WORDS = 20
 FAULTS = CUT_OFF, MALFORMED, MISSING, TOO_MANY, OTHER = (
     "cut off",
     "malformed",
@@ -44,13 +45,19 @@ def facing(kind: Text, target: str, output: str) -> str:
     return target
 
 
+def _lacks_an_end(kind: Text, output: str, target: str) -> bool:
+    """Whether it is shorter than the target, whose last few words would make it well-formed."""
+    ends = [target[word.start() :] for word in WORD.finditer(target)][-LAST_WORDS:]
+    return len(output) < len(target) and any(known_meaning(kind, f"{output} {end}") for end in ends)
+
+
 def fault(kind: Text, output: str, references: Sequence[str], is_at_limit: bool = False) -> str:
     """A text without parts has its words for them."""
     target = nearest(output, references)
     is_read = known_meaning(kind, target) is not None
     is_malformed = is_read and known_meaning(kind, output) is None
-    is_start = any(own.startswith(output) for own in (target, facing(kind, target, output)))
-    if is_at_limit or (is_start and (is_malformed or kind.name == "text")):
+    is_start = kind.name == "text" and target.startswith(output)
+    if is_at_limit or (_lacks_an_end(kind, output, target) if is_malformed else is_start):
         return CUT_OFF
     if is_malformed:
         return MALFORMED
