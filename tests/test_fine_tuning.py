@@ -18,9 +18,11 @@ from tokenizers.models import Unigram
 from tokenizers.pre_tokenizers import ByteLevel
 
 from simor_lib import Arm, Data, InputError, Recipe, Study, load_run
+from simor_lib.app.yours.study import load_study
 from simor_lib.engines import CHECKPOINT, get_engine, installed, pretrained_vocabulary
 from simor_lib.engines.pretrained_engine.loading import grow, original
 from simor_lib.engines.pretrained_engine.tokens import FIRST_OWN
+from simor_lib.parameters.params import Params, load_params
 from simor_lib.study.fitting import fitted
 
 PAIRS = [("one", "{a}"), ("two", "a  < é"), ("six", "b\n  ab"), ("ten", "no no no no")]
@@ -270,3 +272,13 @@ def test_what_cannot_be_fine_tuned_is_named(models, tmp_path, monkeypatch):
     monkeypatch.setattr(installed, "_version", lambda _: None)
     with pytest.raises(InputError, match="pip install transformers"):
         pretrained_vocabulary(str(models["t5"]))
+
+
+def test_your_model_needs_no_other_setting_and_its_folder_is_in_no_record(t5):
+    params = load_params({"your_example": "lists", "your_model": t5}, Params)
+    runs = load_study(params).first_runs()
+    assert [run.condition for run in runs][-1] == "dropout"
+    assert {(r.parameters["learning_rate"], r.parameters["batch_size"]) for r in runs} == {
+        (5e-4, 16)
+    }
+    assert str(t5.parent) not in repr(runs[0].parameters)

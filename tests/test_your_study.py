@@ -110,7 +110,7 @@ def test_a_new_metric_trains_nothing_and_a_new_arm_only_itself(study, tmp_path):
     ],
 )
 def test_a_preview_refuses_what_the_study_would(study, capsys, given, words):
-    assert simor("preview", "tiny", out_dir=study.out, **study.given, **given) == 1
+    assert simor("preview", "tiny", out_dir=study.out, **study.given | given) == 1
     assert words in capsys.readouterr().err
 
 
@@ -212,6 +212,7 @@ def test_the_answer_says_when_a_cheaper_arm_does_as_well(study, right, items, wo
 )
 def test_an_answer_from_unfinished_curves_says_so(study, slope, words):
     curve = [(step, "validation", "valid", 20 + slope * step) for step in range(6, 61, 6)]
+    curve += [(step, "train", "loss", 1) for step in range(6, 61, 6)]
     records = [replace(scoring(record, 50), curve=curve) for record in study.records]
     assert re.search(words, sentence(Comparison(records)).text)
 

@@ -123,8 +123,8 @@ class Recipe:
     """Steps between points of the curve. Each also writes a checkpoint."""
     model: ModelName = "transformer"
     """`transformer`, `rnn` (a BiLSTM with attention) or `cnn` (ConvS2S). `your_model` and `Recipe`
-    also take [a pretrained model](engines.md#fine-tuning-a-pretrained-model). A trained paraphraser is always
-    a Transformer."""
+    also take [a pretrained model](engines.md#fine-tuning-a-pretrained-model). A trained
+    paraphraser is always a Transformer."""
     max_gradient_norm: Norm = 1.0
     """A step's gradient is scaled down to this norm."""
     positions: Positions = "absolute"

@@ -264,8 +264,8 @@ class Fields(Setup):
     """[Further arms](comparing.md#rivals), trained with every seed: a list of rivals' names, or a
     mapping from each arm's name to its `targets` and its changes to the recipe."""
     your_most_steps: CountOrAuto = "auto"
-    """The cap on [steps that follow the curves](comparing.md#the-model-and-its-steps). `auto` is a fixed
-    amount of arithmetic, a few minutes of one core for each run."""
+    """The cap on [steps that follow the curves](comparing.md#the-model-and-its-steps). `auto` is
+    a fixed amount of arithmetic, a few minutes of one core for each run."""
     your_smallest: Norm | None = None
     """The least difference that matters, in the metric's points. Unless given, 2."""
     your_by: NoneOrSeveral[str] = ()

@@ -38,14 +38,15 @@ def _as_given(data: Data, _: Recipe, seed: int) -> Made:
     return Made(data.train, data.train_digest, "as given", {"pairs": len(data.train)})
 
 
-def _first(data: Data, _: Recipe, seed: int) -> Made:
+@lru_cache(2)
+def _first(data: Data) -> Made:
     pairs = first_targets(data.train)
     return Made.of(pairs, method="first target", facts={"pairs": len(pairs)})
 
 
 def first_target() -> Change:
     """Each source with the target of its first row alone."""
-    return Change(_first)
+    return Change(lambda data, *_: _first(data))
 
 
 def _no_other_form(data: Data, forms: Forms) -> InputError:

@@ -89,7 +89,8 @@ class Comparison:
         held = [score.metric for score in self.first.scores if score.split == self.split]
         name = self.first.parameters.get("metric") if self.metric == "auto" else self.metric
         name = "score" if name == "match" and "score" in held else name or headline({}, held)
-        main, beside = (name, "exact") if name in held else DECIDING.get(name, (name, "exact"))
+        main, beside = DECIDING.get(name, (name, "exact"))
+        main = name if main not in held and name in held else main
         if self.first.parameters.get("extra") == "paraphrases" and "bleu_pooled" not in held:
             # Their references include the paraphraser's, and only the first is surely the user's.
             main, beside = beside, "bleu_best" if name == "bleu" else main

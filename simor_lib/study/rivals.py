@@ -74,10 +74,14 @@ def _chooser(name: str, data: Data, own: Material, seed: int) -> Chooser:
     return _alignment(data)
 
 
+@lru_cache(8)
+def _method(name: str, data: Data, listed: Lister | None) -> str:
+    return digest([name, *material(data, listed).identity])
+
+
 def _one_target(name: str, listed: Lister | None = None) -> Change:
     def make(data: Data, _: Recipe, seed: int) -> Made:
-        own = material(data, listed)
-        method = digest([name, *own.identity])
+        own, method = material(data, listed), _method(name, data, listed)
         pairs = ChosenPairs(own.train, _chooser(name, data, own, seed))
         facts = {"pairs": len(pairs)}
         return Made(pairs, digest([data.train_digest, method]), method, facts, own.new_texts)
