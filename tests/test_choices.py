@@ -86,6 +86,13 @@ def test_other_rivals_keep_the_steps_and_another_cap_does_not(done):
     assert study(done[0], seeds=[1, screening.SEED]).choices.best == ""
 
 
+def test_an_arm_that_cannot_be_made_is_refused_before_the_screening(tmp_path):
+    data = Data([(f"s {i}", "its only target") for i in range(30)])
+    with pytest.raises(InputError, match="no target has another form"):
+        Study("s", data, recipe=Recipe(steps=20), out_dir=tmp_path).run()
+    assert not trained(tmp_path)
+
+
 def test_a_damaged_choice_is_named(done, tmp_path):
     path = shutil.copytree(done[0] / "figures", tmp_path / "figures") / "herds/choices/herds.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"tried": "many"}))

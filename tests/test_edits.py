@@ -100,7 +100,7 @@ def test_functions_from_cells_reach_the_workers_and_the_listed_folders_load(fold
         "09_your_data", folder / "notebooks", (PARAMETERS, settings), ("run_folders(", load)
     )
     assert "25.0% of test outputs are valid with them" in shown
-    assert "partly right (100.0% of validation)" in shown
+    assert re.search(r"partly valid +100.0 +100.0", shown)
     assert "loaded 1" in shown
 
 

@@ -154,7 +154,7 @@ def test_the_first_releases_studies_and_models_open(tmp_path, capsys):
     assert simor("figures", "tiny", out_dir=tmp_path, your_example="paraphrases") == 0
     table = pd.read_csv(tmp_path / "figures" / "example_paraphrases" / "your_data.csv")
     found = table[["metric", "difference", "low"]].to_numpy().tolist()
-    assert found == [["bleu_single", 0.1034, -2.399], ["bleu_best", 16.0293, -19.7313]]
+    assert found == [["bleu_single", 0.1034, -2.5769], ["bleu_best", 16.0293, -18.382]]
     assert "a difference of +0.1 points" in capsys.readouterr().out
     model = load_run(STORED / "model")
     assert model.predict(["ruti ak mure un\nkuke romo om tite"]) == ["the big dog sees the big dog"]

@@ -238,7 +238,7 @@ def test_a_study_is_run_as_it_stands():
     own.recipe = Recipe(steps=9)
     assert [(run.training.recipe.steps, run.changed) for run in own.runs()] == [
         (9, []),
-        (9, ["width"]),
+        (9, ["width", "feed_forward"]),
     ]
 
 

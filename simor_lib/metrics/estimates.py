@@ -18,7 +18,7 @@ from simor_lib.metrics.totals import Scale
 
 LEVEL, POWER = 0.95, 0.8
 MOST_SEEDS, MOST_GROWTH = 100, 100  # that advice goes up to; the second is times as many items
-# Runs that agree on every one of n items may yet differ on 3 in n: the "rule of three".
+# Runs that are right on the same of n items may yet differ on 3 in n: the "rule of three".
 LEAST_DEVIATION = 150  # in points, times the number of items
 
 
@@ -84,7 +84,7 @@ class Estimate:
             count, noise = seeds or side.seeds, min(side.of_noise, side.of_runs)
             of_items -= side.of_noise * (1 / side.seeds - 1 / count)
             parts.append(((side.of_runs - noise * (1 - 1 / growth)) / count, count - 1))
-        if not self.scale.is_open:
+        if self.scale.is_share:
             of_items = max(of_items, (LEAST_DEVIATION / self.items) ** 2 / growth)
         parts.append((max(of_items, 0) / growth, max(round(self.items * growth) - 1, 1)))
         variances, freedoms = np.array(parts).T

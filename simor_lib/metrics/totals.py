@@ -25,6 +25,11 @@ class Scale:
         """Whether it is a user's own, whose range is unknown."""
         return self.least == -math.inf
 
+    @property
+    def is_share(self) -> bool:
+        """Whether it is the percentage of items that are right."""
+        return self.total is percent_right and self.most == 100
+
     def point(self, level: float) -> float:
         """What counts as one point, for scores of about this size."""
         return abs(level) / 100 if self.is_open else 1

@@ -26,7 +26,7 @@ from simor_lib.study.records import Record
 from simor_lib.study.runs import Run
 from simor_lib.targets.faults import FAULTS, facing, fault, nearest
 
-RIGHT = "valid"
+RIGHT, PARTLY = "valid", "partly valid"  # the second, by a share from the user's `match`
 MOST_VALID = 10**9  # targets that are counted for a source
 BINS, MOST_NUMBERS, MOST_GROUPS = 4, 8, 30  # a column with more numbers is cut into quartiles
 FEWEST_ITEMS = 10  # for a group's interval
@@ -115,8 +115,8 @@ class Items:
         reach = fitted(self.data, recipe).reach
 
         def outcome(row: list[int], output: str, references: list[str]) -> str:
-            if row[0] == (row[1:] or [1])[0]:
-                return RIGHT
+            if row[0]:
+                return RIGHT if row[0] == (row[1:] or [1])[0] else PARTLY
             is_at_limit = bool(reach and len(reach.vocabulary.encode(output)) >= recipe.max_length)
             return fault(self.data.kind, output, references, is_at_limit)
 
@@ -188,5 +188,7 @@ class Items:
         shares = {}
         for arm, own in self.arms.items():
             counts = Counter(outcome for one in own for outcome in self._outcomes(*one))
-            shares[arm] = [100 * counts[name] / counts.total() for name in (RIGHT, *FAULTS)]
-        return pd.DataFrame(shares, pd.Index([RIGHT, *FAULTS], name="outcome"))
+            shares[arm] = {name: 100 * count / counts.total() for name, count in counts.items()}
+        frame = pd.DataFrame(shares)
+        outcomes = [RIGHT, *[PARTLY] * (PARTLY in frame.index), *FAULTS]
+        return frame.reindex(outcomes).fillna(0).rename_axis("outcome")

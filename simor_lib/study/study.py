@@ -104,6 +104,8 @@ class Study(Design):
     def choose(self) -> Choices:
         """Do the pilot runs that the steps and the choice of a rival need, and store both."""
         choices, rivals, folder = self.choices, self._rivals(), self.setup.figures_dir
+        if rivals and not choices.best:
+            self.first_runs()  # so that an arm that cannot be made is refused before any training
         if not choices.tried:
             pilots = partial(self._pilots, [*self.arms, *rivals], choices)
             choices = screening.grown(choices, pilots, self.setup)

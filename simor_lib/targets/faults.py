@@ -24,11 +24,14 @@ def _words(text: str) -> Counter[str]:
 
 
 def nearest(output: str, references: Sequence[str]) -> str:
-    """The one with the fewest words that are on one side only."""
+    """The one that shares the largest part of their words with the output."""
     given = _words(output)
-    return min(
-        references, key=lambda text: (((own := _words(text)) | given) - (own & given)).total()
-    )
+
+    def shared(text: str) -> float:
+        own = _words(text)
+        return (own & given).total() / (own | given).total()
+
+    return max(references, key=shared)
 
 
 def facing(kind: Text, target: str, output: str) -> str:
