@@ -211,7 +211,8 @@ class Fields(Setup):
 
     your_example: Literal["", Example] = ""
     """`orders`, `lists`, `renamings`, `paraphrases`, `rows` or `function`. Sets the files and the
-    extra targets from [`examples/`](../examples), over any values that you give for those."""
+    extra targets from [`examples/`](../examples), over any values that you give for those. It
+    also makes 1,500 the default of `your_most_steps`."""
     your_pairs: str = ""
     """The training file. With `your_targets`, the file of sources."""
     your_targets: str = ""

@@ -23,6 +23,7 @@ from simor_lib.study.claims import FEWEST_SEEDS
 Experiment = Literal["cfq", "mt", "linking", "yours"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 EXAMPLES: tuple[Example, ...] = get_args(Example)
+EXAMPLE_STEPS = 1500  # their cap, unless another is set, so that a first try takes minutes
 # Where and on what the work is done, which is no part of any result.
 PLACES = (
     "study_name",
@@ -193,7 +194,7 @@ def load_params(given: Mapping[str, Any], kind: type[Kind]) -> Kind:
         example = read_parameter_file(editable("examples", f"{values['your_example']}.yaml"))
         if values.get("your_pairs", "") not in ("", example["your_pairs"]):
             raise InputError("Give your_pairs or your_example, not both")
-        values |= example
+        values = {"your_most_steps": EXAMPLE_STEPS} | values | example
     if values.get("your_forms") == "arithmetic":
         values.setdefault("your_extra", "orders")
     with explained(kind.model_fields):
