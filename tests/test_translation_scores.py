@@ -8,6 +8,7 @@ from sacrebleu.metrics import TER
 from simor_lib import InputError, score_translations
 from simor_lib.base.pairs import Split
 from simor_lib.data.lines import read_lines
+from simor_lib.metrics.edits import count_edits
 from simor_lib.metrics.translations import (
     corpus_bleu,
     corpus_chrf,
@@ -158,3 +159,29 @@ def test_wmt22s_published_bleu_is_the_default(real_data, monkeypatch, language, 
     )
     found = score_translations(outputs, [[one] for one in references])
     assert found.bleu == pytest.approx(published, abs=0.005)
+
+
+def sacrebleus_edits(hypothesis, reference):
+    return TER().sentence_score(" ".join(hypothesis), [" ".join(reference)]).num_edits
+
+
+@settings(max_examples=300)
+@given(*[st.lists(st.sampled_from("abcde"), max_size=20)] * 2)
+def test_edits_are_sacrebleus(hypothesis, reference):
+    assert count_edits(hypothesis, reference) == sacrebleus_edits(hypothesis, reference)
+
+
+WORDS = [f"w{i}" for i in range(130)]
+AT_THE_LIMITS = {
+    "a path outside the band": (WORDS[30:70], WORDS[:70]),
+    "a band that widens": (WORDS[60:62], WORDS),
+    "a short reference": (WORDS, WORDS[60:62]),
+    "a phrase too long for one shift": (WORDS[14:28] + WORDS[:14], WORDS[:28]),
+    "a shift too far": (WORDS[1:60] + WORDS[:1], WORDS[:60]),
+    "too many tries": (list("aabab" * 8), list("abbba" * 7)),
+}
+
+
+@pytest.mark.parametrize("case", AT_THE_LIMITS.values(), ids=AT_THE_LIMITS)
+def test_edits_are_sacrebleus_at_the_limits_of_its_search(case):
+    assert count_edits(*case) == sacrebleus_edits(*case)

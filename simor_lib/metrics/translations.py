@@ -1,7 +1,7 @@
 """BLEU and TER against several references, and chrF against one.
 
-sacreBLEU computes each sentence's statistics, at most once for each distinct pair of hypothesis
-and reference. The conventions differ only in which statistics they add up.
+Each sentence's statistics are sacreBLEU's, and are computed at most once for each distinct pair of
+hypothesis and reference. The conventions differ only in which statistics they add up.
 """
 
 import math
@@ -15,6 +15,7 @@ from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
 from simor_lib.base.errors import InputError
+from simor_lib.metrics.edits import count_edits
 from simor_lib.metrics.tokenizers import Tokenizer, bleu_for, choose_tokenizer, ter_for
 
 Convention = Literal["best", "pooled"]
@@ -32,7 +33,9 @@ def _bleu(hypothesis: str, references: tuple[str, ...], tokenizer: str) -> tuple
 
 @lru_cache(_CACHED_PAIRS)
 def _edits(hypothesis: str, reference: str, tokenizer: str) -> int:
-    return ter_for(tokenizer).sentence_score(hypothesis, [reference]).num_edits
+    # sacreBLEU tokenises a reference twice, which for some settings is not the same as once.
+    tokenised = ter_for(tokenizer)._preprocess_segment
+    return count_edits(tokenised(hypothesis).split(), tokenised(tokenised(reference)).split())
 
 
 @lru_cache(_CACHED_PAIRS)
