@@ -13,6 +13,7 @@ from helpers import tiny
 
 from simor_lib import InputError
 from simor_lib.data import cfq, multi30k, wmt
+from simor_lib.data.cfq_order import in_our_order
 from simor_lib.data.download import DataFolder
 from simor_lib.data.generated_queries import generate_queries
 from simor_lib.data.generated_sentences import generate_corpus
@@ -88,6 +89,44 @@ def test_a_wrong_checksum_is_refused(mirror, folder, archive):
     place.write_bytes(archive[:-5])
     with pytest.raises(InputError, match="SHA-256"):
         cfq.load_cfq("mcd1", folder)
+
+
+def test_the_later_release_is_taken_too_unless_it_is_damaged(mirror, folder, archive):
+    place = folder.path / cfq.LATER_ARCHIVE
+    place.parent.mkdir(parents=True)
+    place.write_bytes(archive[: len(archive) // 2])
+    with pytest.raises(InputError, match=r"cfq1\.1\.tar\.gz: damaged"):
+        cfq.load_cfq("mcd2", folder)
+    place.write_bytes(archive)
+    assert (len(cfq.load_cfq("mcd2", folder).train), mirror.requests) == (10, [])
+
+
+def test_the_hub_stands_in_for_the_archive_and_says_so(mirror, folder, archive, said):
+    for part in ("train", "test"):
+        columns = {
+            "question": [f"{part} {i}" for i in range(20)],
+            "query": ["ASK {\na b c\n}"] * 20,
+        }
+        pyarrow.parquet.write_table(pyarrow.table(columns), data := io.BytesIO())
+        mirror.serve(f"{cfq.HUB}/mcd1/{part}/0.parquet", data.getvalue())
+    data = cfq.load_cfq("mcd1", folder)
+    assert data.train[1] == ("train 1", "ASK { a b c }")
+    assert sorted(p.source for p in data.dev + data.test) == sorted(columns["question"])
+    assert min(len(data.dev), len(data.test)) > 5
+    assert "halved for dev" in data.label
+    assert "has no dev set" in "".join(said)
+    mirror.serve(cfq.URL, archive)
+    assert cfq.load_cfq("mcd1", folder) == data  # a study's data does not change by itself
+    (folder.path / "cfq" / "cfq.tar.gz").write_bytes(archive)
+    assert cfq.load_cfq("mcd1", folder).label == "CFQ MCD1"
+
+
+def test_mcd1_in_any_row_order_is_the_committed_runs_data(real_data, said):
+    parts = [cfq._read(real_data / "cfq" / f"mcd1.{part}.tsv.gz") for part in cfq.PARTS]
+    assert (in_our_order([rows[::-1] for rows in parts]) == parts, said) == (True, [])
+    parts[1].pop()
+    assert in_our_order(parts) is parts
+    assert "other pairs in dev than the committed runs" in said[0]
 
 
 def test_a_bad_cfq_line_is_named(folder):

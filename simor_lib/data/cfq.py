@@ -3,6 +3,9 @@
 import gzip
 import json
 import tarfile
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal, get_args
@@ -11,11 +14,13 @@ import ijson
 
 from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair
-from simor_lib.base.progress import Progress
-from simor_lib.base.storage import replacing
+from simor_lib.base.progress import Progress, log
+from simor_lib.base.storage import digest, replacing
 from simor_lib.base.text import single_spaced
+from simor_lib.data.cfq_order import in_our_order
 from simor_lib.data.download import DataFolder
 from simor_lib.data.lines import read_lines
+from simor_lib.data.tabular import read_pairs
 from simor_lib.targets.cfq_queries import parse_query
 
 McdSplit = Literal["mcd1", "mcd2", "mcd3"]
@@ -33,6 +38,8 @@ PARTS = ("train", "dev", "test")
 
 URL = "https://storage.googleapis.com/cfq_dataset/cfq.tar.gz"
 SHA256 = "979d719271eae12611643b89151f639d94092800e7e71f2d23a754c43f3eb1ba"
+LATER_ARCHIVE = "cfq/cfq1.1.tar.gz"  # which CFQ's README links; we know no checksum of it
+HUB = "https://huggingface.co/api/datasets/google-research-datasets/cfq/parquet"
 RECORDS = 239_357
 
 
@@ -47,10 +54,54 @@ class QueryData:
 def load_cfq(split: str, folder: DataFolder) -> QueryData:
     """An official split, or `pooled`: the five that are not MCD, one after the other."""
     names = POOLED if split == "pooled" else (split,)
+    label = f"CFQ {split.upper() if split.startswith('mcd') else split}"
     if not all(_path(folder, name, part).exists() for name in names for part in PARTS):
-        _unpack(folder.fetch("cfq/cfq.tar.gz", URL, SHA256), folder)
+        if (folder.path / LATER_ARCHIVE).exists():
+            _unpack(folder.path / LATER_ARCHIVE, folder)
+        elif archive := _archive(names, folder):
+            _unpack(archive, folder)
+        else:
+            return _from_hub(label, names, folder)
     parts = [[p for name in names for p in _read(_path(folder, name, part))] for part in PARTS]
-    return QueryData(f"CFQ {split.upper() if split.startswith('mcd') else split}", *parts)
+    return QueryData(label, *(in_our_order(parts) if split == "mcd1" else parts))
+
+
+def _hub_file(folder: DataFolder, split: str, part: str) -> Path:
+    return folder.fetch(f"cfq/hub/{split}.{part}.parquet", f"{HUB}/{split}/{part}/0.parquet")
+
+
+def _archive(names: Sequence[str], folder: DataFolder) -> Path | None:
+    """None where it is not to be had, but the Hub's files are. A study then keeps to those."""
+    is_here = (folder.path / "cfq" / "cfq.tar.gz").exists()
+    if not is_here and (folder.path / "cfq" / "hub" / f"{names[0]}.train.parquet").exists():
+        return None
+    try:
+        return folder.fetch("cfq/cfq.tar.gz", URL, SHA256)
+    except InputError as error:
+        with suppress(InputError):
+            if not is_here and _hub_file(folder, names[0], "train"):
+                return None
+        raise InputError(f"{error}. Release 1.1 goes to {folder.path / LATER_ARCHIVE}.") from None
+
+
+def _from_hub(label: str, names: Sequence[str], folder: DataFolder) -> QueryData:
+    """It has no dev sets. CFQ draws those as it does the test sets, so half of each stands in."""
+    log.warning(
+        "%s is from the Hugging Face Hub, which has no dev set, so half of its test set is used as "
+        "that. No committed run applies. For the official sets, save %s in %s.",
+        *(label, URL, folder.path / "cfq"),
+    )
+
+    def read(path: Path) -> list[Pair]:
+        rows = read_pairs(path, source="question", target="query")
+        return [Pair(single_spaced(row.source), str(parse_query(row.target))) for row in rows]
+
+    train, rest = (
+        [pair for name in names for pair in read(_hub_file(folder, name, part))]
+        for part in ("train", "test")
+    )
+    dev, test = ([p for p in rest if int(digest([p.source]), 16) % 2 == half] for half in (0, 1))
+    return QueryData(f"{label}, its test set halved for dev", train, dev, test)
 
 
 def _path(folder: DataFolder, split: str, part: str) -> Path:
@@ -77,8 +128,8 @@ def _read(path: Path) -> list[Pair]:
     return pairs
 
 
-def _unpack(archive: Path, folder: DataFolder) -> None:
-    """Write each split that is not yet there as three TSV files. The 4 GB of JSON is streamed."""
+def _contents(archive: Path) -> tuple[list[str], dict[str, dict[str, list[int]]]]:
+    """A line for each question, and the splits. The 4 GB of JSON is streamed."""
     lines, splits = [], {}
     progress = Progress(archive.name, RECORDS, "questions")
     with tarfile.open(archive, "r:gz") as tar:
@@ -91,6 +142,17 @@ def _unpack(archive: Path, folder: DataFolder) -> None:
                     progress.advance()
             elif file and name.parent.name == "splits" and name.stem in OFFICIAL:
                 splits[name.stem] = json.load(file)
+    return lines, splits
+
+
+def _unpack(archive: Path, folder: DataFolder) -> None:
+    """Write each split that is not yet there as three TSV files."""
+    try:
+        lines, splits = _contents(archive)
+    except (tarfile.TarError, ijson.JSONError, zlib.error, EOFError, OSError, KeyError) as error:
+        raise InputError(f"{archive}: damaged ({error!r}). Download it again.") from None
+    if not lines or splits.keys() != {*OFFICIAL}:
+        raise InputError(f"{archive}: not CFQ's archive, as it lacks the questions or a split")
     for split, indices in splits.items():
         for part in PARTS:
             if (path := _path(folder, split, part)).exists():
