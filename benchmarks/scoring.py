@@ -1,6 +1,7 @@
 """Scoring 15 cells against ten references, in both conventions, beside plain sacreBLEU calls."""
 
 import math
+import random
 from collections.abc import Iterator
 from functools import partial
 
@@ -14,6 +15,8 @@ from simor_lib.metrics import translations
 
 SENTENCES = 50  # of each cell: the plain calls take a second for every few
 CELLS, REFERENCES = 15, 10
+GARBLED_WORDS = 500
+NOTES = {True: "the same scores", False: "THE SCORES DIFFER"}
 Texts = list[list[str]]
 
 
@@ -55,9 +58,29 @@ def compare(name: str, cells: Texts, references: Texts, repeats: int) -> Row:
 
     found = rates(partial(work, "ours"), partial(work, "plain"), repeats)
     same = all(map(math.isclose, scores["ours"], scores["plain"]))
-    return Row(name, "sentences/s", *found, "the same scores" if same else "THE SCORES DIFFER")
+    return Row(name, "sentences/s", *found, NOTES[same])
+
+
+def garbled(bench: Bench, length: int, repeats: int) -> Row:
+    """TER alone, of one long output that has its reference's words in random order."""
+    words = " ".join(pair.target for pair in data(bench, "mt")[1]).split()[:length]
+    output, reference = " ".join(random.Random(0).sample(words, len(words))), " ".join(words)
+    edits = {}
+
+    def ours() -> float:
+        translations.forget_scores()
+        edits["ours"] = translations.ter_row(output, [reference], "best")[0]
+        return len(words)
+
+    def plain() -> float:
+        edits["plain"] = TER().sentence_score(output, [reference]).num_edits
+        return len(words)
+
+    found = rates(ours, plain, repeats)
+    return Row("A garbled output's TER", "words/s", *found, NOTES[edits["ours"] == edits["plain"]])
 
 
 def measure(bench: Bench) -> Iterator[Row]:
     sentences, repeats = 3 if bench.quick else SENTENCES, min(bench.repeats, 3)
     yield compare("Sampled outputs", *sampled_cells(bench, sentences, CELLS), repeats)
+    yield garbled(bench, 20 if bench.quick else GARBLED_WORDS, repeats)

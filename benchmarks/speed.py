@@ -17,7 +17,8 @@ from simor_lib.running.workers import in_worker
 # Each part's function, and the two sides that it compares.
 PARTS = {
     "training": ("training.measure", "Ours", OPENNMT),
-    "decoding": ("decoding.measure", "Ours", OPENNMT),
+    "decoding": ("decoding.beside_opennmt", "Ours", OPENNMT),
+    "ctranslate2": ("decoding.beside_ctranslate2", "Ours", "CTranslate2"),
     "scoring": ("scoring.measure", "Ours", "sacreBLEU"),
     "memory": ("memory.peaks", "Ours", OPENNMT),
     "growth": ("memory.growth", "Ten times", "Usual"),

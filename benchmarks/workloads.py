@@ -7,10 +7,11 @@ from typing import Any
 
 from simor_lib import Arm, Data, Study
 from simor_lib.base.pairs import Pair, TrainingPairs
+from simor_lib.base.project import Profile
 from simor_lib.models.recipe import Device, Hardware, Recipe
 from simor_lib.papers.cfq import data as cfq_data
 from simor_lib.papers.mt import study as mt
-from simor_lib.parameters.params import Experiment, Params, Profile, load_params
+from simor_lib.parameters.params import Experiment, Params, load_params
 from simor_lib.targets.queries import RewrittenPairs
 from simor_lib.targets.sparql import SPARQL
 

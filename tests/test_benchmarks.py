@@ -33,11 +33,11 @@ def test_the_sides_take_turns_and_a_row_gives_the_median_and_range():
 
 @needs_opennmt
 def test_the_comparisons_run_and_both_sides_give_the_same_answers(tmp_path):
-    printed = bench(tmp_path, "training", "decoding", "scoring")
+    printed = bench(tmp_path, "training", "decoding", "ctranslate2", "scoring")
     assert printed.count("target tokens/s") >= 4
     greedy = [line for line in printed.splitlines() if "greedy" in line]
-    assert ["100.0% the same output" in line for line in greedy] == [True, True]
-    assert "the same scores" in printed
+    assert ["100.0% the same output" in line for line in greedy] == [True] * 4
+    assert printed.count("the same scores") == 2
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a card")
