@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The release that the committed records were made with. Any from 2.1 on can be named here.
-TORCH ?= torch==2.13.0
+# The release that the committed records were made with, or the last one before it that this machine
+# has. Any from 2.1 on can be named here.
+TORCH ?= torch<=2.13.0
+# An older system lacks the newest builds of many packages, and would compile them.
+INSTALL := $(BIN)/pip install --quiet --prefer-binary
 
 .PHONY: setup study lab figures notebooks test lint bench gpu
 
@@ -11,10 +14,9 @@ setup: .venv/installed
 # build for the newest Pythons, and the rest of the project works without it.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet '$(TORCH)'
-	$(BIN)/pip install --quiet --editable '.[dev]'
-	$(BIN)/pip install --quiet --editable '.[opennmt]' \
-		&& $(BIN)/pip install --quiet --no-deps OpenNMT-py==3.5.1 \
+	$(INSTALL) '$(TORCH)' --editable '.[dev]'
+	$(INSTALL) '$(TORCH)' --editable '.[opennmt]' \
+		&& $(INSTALL) --no-deps OpenNMT-py==3.5.1 \
 		|| echo 'OpenNMT-py did not install. The torch engine works; environment.yml has both.'
 	touch $@
 

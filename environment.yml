@@ -12,5 +12,5 @@ dependencies:
       - OpenNMT-py==3.5.1
       - numpy<2 # so that pip leaves conda's in place
       - pyarrow<26 # for NumPy 1
-      - transformers<4.56 # later ones need a newer torch
+      - transformers<4.52 # later ones refuse the WMT19 models' .bin files on this torch
       - --editable .

@@ -1,5 +1,8 @@
 """Choosing hardware, and as much of the GPU path as can be checked without a card."""
 
+import multiprocessing
+import os
+import signal
 from itertools import islice
 from types import SimpleNamespace
 
@@ -12,7 +15,8 @@ from helpers import small_recipe, tiny
 from simor_lib import InputError
 from simor_lib.app import grid, selection
 from simor_lib.base.errors import RunError
-from simor_lib.engines import installed, torch_engine
+from simor_lib.base.machine import JOB_GPUS
+from simor_lib.engines import devices, installed, torch_engine
 from simor_lib.engines.devices import training_precision, use_hardware
 from simor_lib.engines.examples import Pools
 from simor_lib.engines.torch_engine import translator
@@ -27,11 +31,68 @@ from simor_lib.parameters.params import RunParams
 VOCABULARY = learn_vocabulary((text for pair in SENTENCES for text in pair), "word", 1000)
 
 
-def test_cuda_without_a_card_is_a_clear_error(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert use_hardware(Hardware("auto")).type == "cpu"
+@pytest.fixture
+def machine(monkeypatch):
+    """Gives torch a GPU of some kind, which computes or raises an error."""
+    ones = torch.ones
+
+    def forget():
+        devices._fault.cache_clear()
+        devices._working_kind.cache_clear()
+
+    def having(kind, error=None):
+        def compute(*size, device):
+            if error:
+                raise RuntimeError(error)
+            return ones(*size)
+
+        forget()
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: kind == "cuda")
+        monkeypatch.setattr(torch.backends.mps, "is_available", lambda: kind == "mps")
+        monkeypatch.setattr(torch, "ones", compute)
+
+    for name in JOB_GPUS:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    yield having
+    forget()
+
+
+def test_cuda_without_a_card_is_a_clear_error(machine, said):
+    machine(None)
+    assert (use_hardware(Hardware("auto")).type, said) == ("cpu", [])
     with pytest.raises(InputError, match="no CUDA device"):
         use_hardware(Hardware("cuda"))
+
+
+@pytest.mark.parametrize("kind", ["cuda", "mps"])
+def test_auto_takes_a_gpu_only_if_it_computes(machine, said, kind):
+    machine(kind)
+    assert (use_hardware(Hardware("auto")).type, said) == (kind, [])
+    machine(kind, "no kernel image is available\nmore advice")
+    assert [use_hardware(Hardware("auto")).type for _ in range(2)] == ["cpu", "cpu"]
+    assert ["device (no kernel image is available)" in line for line in said] == [True]
+    with pytest.raises(InputError, match="no kernel image"):
+        use_hardware(Hardware(kind))
+
+
+def test_a_gpu_that_torch_does_not_see_is_named_and_stops_a_job(machine, said, monkeypatch):
+    machine(None)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    assert use_hardware(Hardware("auto")).type == "cpu"
+    assert "there is a GPU, but" in said[0]
+    machine(None)
+    monkeypatch.setenv("SLURM_JOB_GPUS", "0")
+    with pytest.raises(InputError, match="This Slurm job has a GPU"):
+        use_hardware(Hardware("auto"))
+    assert use_hardware(Hardware("cpu")).type == "cpu"
+
+
+def test_opennmt_leaves_apples_gpu_alone(machine):
+    machine("mps")
+    assert use_hardware(Hardware("auto"), knows_mps=False).type == "cpu"
+    with pytest.raises(InputError, match="OpenNMT-py lacks"):
+        use_hardware(Hardware("mps"), knows_mps=False)
 
 
 @pytest.mark.parametrize(
@@ -39,6 +100,8 @@ def test_cuda_without_a_card_is_a_clear_error(monkeypatch):
     [
         ("cpu", 0, "auto", True, "fp32"),
         ("cpu", 0, "fp16", True, None),
+        ("mps", 0, "auto", True, "fp32"),
+        ("mps", 0, "bf16", True, None),
         ("cuda", 7, "auto", True, "fp16"),
         ("cuda", 7, "bf16", True, None),
         ("cuda", 8, "auto", True, "bf16"),
@@ -76,11 +139,17 @@ def test_a_step_reads_nothing_back_from_the_device(kind):
     assert Learner(model, recipe, "fp32").update(batches, 1).is_meta
 
 
-def test_batches_that_are_made_ahead_are_the_same():
+def test_batches_that_are_made_ahead_are_the_same_and_outlast_slurms_warning():
     pools = Pools(SENTENCES * 5, VOCABULARY, small_recipe(batch_size=1, max_length=9), 1)
     streams = Batches(pools), Batches(pools, helpers=2)
-    for ours, ahead in islice(zip(*streams, strict=True), 200):
+    others, both = set(multiprocessing.active_children()), zip(*streams, strict=True)
+    first = next(both)
+    helpers = set(multiprocessing.active_children()) - others
+    for helper in helpers:
+        os.kill(helper.pid, signal.SIGUSR2)
+    for ours, ahead in [first, *islice(both, 199)]:
         assert all(map(np.array_equal, ours, ahead))
+    assert [helper.is_alive() for helper in helpers] == [True, True]
     assert streams[0].place.too_long == streams[1].place.too_long > 0
 
 

@@ -1,6 +1,7 @@
 """Pretrained paraphrasers, on tiny FSMT and Marian models made here; the paper profile."""
 
 import json
+import shutil
 import string
 
 import pandas as pd
@@ -10,9 +11,11 @@ import torch
 import transformers
 from engine_helpers import needs_opennmt
 from helpers import ROOT, run_papermill, tiny
+from safetensors.torch import load_file, save_file
 
 from simor_lib import InputError
-from simor_lib.app import selection
+from simor_lib.app import grid, selection
+from simor_lib.engines import installed
 from simor_lib.engines.pretrained import PretrainedTranslator
 from simor_lib.models.recipe import Hardware
 from simor_lib.papers.mt.paraphraser import Paraphraser, Pretrained
@@ -124,6 +127,41 @@ def test_a_folder_is_known_by_its_contents_and_prompt(tmp_path):
 def test_a_model_that_does_not_load_says_what_to_do(tmp_path):
     with pytest.raises(InputError, match="give its folder"):
         PretrainedTranslator(str(tmp_path), "", Hardware())
+
+
+def without(folder, copy, weights):
+    shutil.copytree(folder, copy)
+    kept = {k: v for k, v in load_file(copy / "model.safetensors").items() if weights not in k}
+    save_file(kept, copy / "model.safetensors", {"format": "pt"})
+    return copy
+
+
+def test_a_folder_as_old_as_wmt19s_translates_the_same(models, tmp_path):
+    old = without(models["fsmt"], tmp_path / "old", "embed_positions")
+    (old / "generation_config.json").unlink()
+    config = json.loads((old / "config.json").read_text())
+    del config["decoder_start_token_id"]
+    (old / "config.json").write_text(json.dumps(config))
+    torch.save(load_file(old / "model.safetensors"), old / "pytorch_model.bin")
+    (old / "model.safetensors").unlink()
+    first, second = (PretrainedTranslator(str(f), "", Hardware()) for f in (models["fsmt"], old))
+    assert second.model.generation_config.decoder_start_token_id == 2
+    assert second.translate(TEXTS, beam=2) == first.translate(TEXTS, beam=2)
+
+
+@pytest.mark.parametrize("cluster", ["local", "slurm"])
+def test_a_model_that_lacks_weights_stops_the_study_before_any_work(models, tmp_path, cluster):
+    broken = without(models["marian"], tmp_path / "broken", "decoder.layers.0.fc1")
+    params = tiny(tmp_path / "out", other_paraphraser=broken, cluster=cluster)
+    with pytest.raises(InputError, match=r"lacks 2 of its weights, such as model\.decoder"):
+        grid.run_grid(params)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_torch_too_old_for_transformers_is_named(monkeypatch):
+    monkeypatch.setattr(installed, "_version", {"transformers": "5.0", "torch": "1.0"}.get)
+    with pytest.raises(InputError, match=r"(?s)this is torch 1\.0.*transformers\[torch\]"):
+        installed.require_transformers()
 
 
 @needs_opennmt

@@ -87,7 +87,7 @@ def test_a_job_runs_a_closure_and_is_watched_from_here(tmp_path, monkeypatch):
     def work():
         while not output.with_name("seen").exists():
             time.sleep(0.1)
-        output.write_text(os.environ["MPLBACKEND"])
+        output.write_text(f"{os.environ['MPLBACKEND']} {os.environ['SRUN_CPUS_PER_TASK']}")
 
     def progress():
         with lock:  # which could not be sent to the job
@@ -97,7 +97,7 @@ def test_a_job_runs_a_closure_and_is_watched_from_here(tmp_path, monkeypatch):
         return len(polls), 100, []
 
     do_all("runs", [replace(params.task("one", work, output), progress=progress)], params)
-    assert output.read_text() == "agg"
+    assert output.read_text() == "agg 1"
     assert shown[1].startswith("runs: 0 of 1 finished, about ")
     assert shown[-1] == "runs: 1 of 1 finished"
 

@@ -1,7 +1,8 @@
 """The runs that the parameters ask for: how long they will take, and doing them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, cast
 
 from simor_lib.app.folders import records_folders
@@ -13,10 +14,13 @@ from simor_lib.app.yours.study import load_study
 from simor_lib.base.cell import kernel_shell
 from simor_lib.base.errors import InputError, RunError, interruptible
 from simor_lib.base.progress import duration, log
+from simor_lib.engines import check_engine
+from simor_lib.models.recipe import Hardware
 from simor_lib.papers.mt import study as mt
 from simor_lib.parameters.params import Experiment, Params
 from simor_lib.running.dispatch import do_all
 from simor_lib.running.estimate import Job, seconds_for
+from simor_lib.running.workers import in_worker
 from simor_lib.study.finishing import by_id, finish, gather
 from simor_lib.study.folder import study_lock
 from simor_lib.study.records import Record
@@ -75,6 +79,14 @@ def _say(params: Params, total: int, jobs: list[Job], before: Sequence[list[Job]
             log.info("%s will take about %s on this machine", rest, duration(seconds))
 
 
+def _require_ready(params: Params, checks: list[Callable[[], None]]) -> None:
+    """What a later stage would stop at stops the study now. Its data has been read already."""
+    if params.cluster == "slurm":  # no trial imports it here
+        checks = [partial(check_engine, params.engine, Hardware()), *checks]
+    for check in checks:
+        in_worker(check)
+
+
 @interruptible()
 def announce(params: Params, experiment: Experiment | None = None) -> None:
     """Say how many runs there are, how many are finished, and about how long the rest will take."""
@@ -91,6 +103,8 @@ def announce(params: Params, experiment: Experiment | None = None) -> None:
             jobs += [mt.load_material(params).cell_job()] * count
         else:
             jobs += _jobs(plan(params, cast(Experiment, name)), params)
+    if jobs:
+        _require_ready(params, mt.load_material(params).checks() if before else [])
     _say(params, sum(counts.values()), jobs, before)
 
 

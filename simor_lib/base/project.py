@@ -2,9 +2,12 @@
 
 import shutil
 from pathlib import Path
+from typing import Literal, get_args
 
 from simor_lib.base.errors import InputError
 
+Profile = Literal["demo", "tiny", "laptop", "paper"]
+PROFILES: tuple[Profile, ...] = get_args(Profile)
 FOLDERS = ("notebooks", "params", "examples")
 MARK = ".simor"
 MARK_TEXT = "SIMOR reads the notebooks, params and examples beside this file, before its own.\n"

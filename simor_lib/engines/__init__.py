@@ -103,4 +103,4 @@ def check_engine(name: EngineName, hardware: Hardware) -> None:
     """Raise now what any training with this engine and hardware would raise later."""
     get_engine(name)
     devices = importlib.import_module("simor_lib.engines.devices")
-    devices.training_precision(hardware, devices.use_hardware(hardware))
+    devices.training_precision(hardware, devices.use_hardware(hardware, name == "torch"))

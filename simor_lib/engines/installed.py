@@ -5,6 +5,8 @@ import shlex
 import sys
 from importlib import metadata
 
+from packaging.requirements import Requirement
+
 from simor_lib.base.errors import InputError
 
 OPENNMT, OPENNMT_VERSION = "OpenNMT-py", "3.5.1"
@@ -25,6 +27,14 @@ def require_transformers() -> None:
     if not _version("transformers"):
         command = _command(["transformers"])
         raise InputError(f"A pretrained model needs transformers. Add it with:\n{command}")
+    # Beside a torch that is too old for it, transformers acts as if there were none.
+    needs = map(Requirement, metadata.requires("transformers") or [])
+    fitting = (n.specifier for n in needs if n.name == "torch" and '"torch"' in str(n.marker))
+    if (wanted := next(fitting, None)) and not wanted.contains(_version("torch") or "0", True):
+        raise InputError(
+            f"transformers {_version('transformers')} needs torch{wanted}, but this is torch "
+            f"{_version('torch')}. Get a pair that fits with:\n{_command(['transformers[torch]'])}"
+        )
 
 
 def require_opennmt() -> None:

@@ -1,19 +1,23 @@
 """A pretrained translator, by hub name or folder, run by transformers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import torch
 import transformers
 
-from simor_lib.base.errors import InputError
+from simor_lib.base.errors import InputError, RunError, if_memory_runs_out
 from simor_lib.engines.decoding import in_batches
 from simor_lib.engines.devices import use_hardware
+from simor_lib.engines.installed import require_transformers
 from simor_lib.models.recipe import Hardware
 
 ROWS_PER_BATCH = {"cpu": 64, "cuda": 256}  # sentences times the beam
 MAX_INPUT_TOKENS = 512
+ANYWHERE = {"trust_remote_code": False}
+FSMT_SINUSOIDS = ("embed_positions.weight",)  # made anew where a file leaves them out
 
 
 def batch_size(device: torch.device, beam: int) -> int:
@@ -25,22 +29,44 @@ def quieten() -> None:
     transformers.logging.disable_progress_bar()
 
 
+@contextmanager
+def explaining(what: str, advice: str) -> Iterator[None]:
+    """transformers and its libraries report a bad file with errors of any class."""
+    quieten()
+    try:
+        with if_memory_runs_out("choose a smaller model"):
+            yield
+    except (InputError, RunError):
+        raise
+    except Exception as error:
+        raise InputError(f"{what}. {advice} The cause: {error}") from None
+
+
+def load_whole(name: str, **options: Any) -> Any:
+    """transformers would fill a missing weight at random, and guess a missing first token."""
+    model: Any
+    model, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(
+        name, output_loading_info=True, **options
+    )
+    computed = FSMT_SINUSOIDS if model.config.model_type == "fsmt" else ()
+    if missing := sorted(key for key in report["missing_keys"] if not key.endswith(computed)):
+        raise InputError(
+            f"The model {name!r} lacks {len(missing)} of its weights, such as {missing[0]}"
+        )
+    if model.generation_config.decoder_start_token_id is None:
+        first = getattr(model.config, "decoder_start_token_id", None)
+        model.generation_config.decoder_start_token_id = first
+    return model
+
+
 class PretrainedTranslator:
     def __init__(self, name: str, prompt: str, hardware: Hardware) -> None:
         self.prompt, self.device = prompt, use_hardware(hardware)
-        quieten()
-        try:
-            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
-                name, trust_remote_code=False
-            )
-            model: Any = transformers.AutoModelForSeq2SeqLM.from_pretrained(
-                name, trust_remote_code=False
-            )
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"Could not load the translator {name!r}. Download it yourself from "
-                f"huggingface.co, and give its folder in place of its name. The cause: {error}"
-            ) from None
+        require_transformers()
+        advice = "Download it from huggingface.co, and give its folder in place of its name."
+        with explaining(f"Could not load the translator {name!r}", advice):
+            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, **ANYWHERE)
+            model = load_whole(name, **ANYWHERE)
         self.model = model.to(self.device, torch.bfloat16 if hardware.precision == "bf16" else None)
         self.model.eval()
 

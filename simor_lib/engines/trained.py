@@ -33,10 +33,10 @@ class TrainedRun:
 def load_run(folder: StrPath, *, device: Device = "cpu", threads: int = 1) -> TrainedRun:
     """Load the model that a run kept, from its folder under runs/. No code in the folder runs.
 
-    `device` is "cpu", "cuda" or "auto". `threads` sets torch's number of CPU threads.
+    `device` is "cpu", "cuda", "mps" or "auto". `threads` sets torch's number of CPU threads.
     """
     if device not in get_args(Device):
-        raise InputError(f"device must be 'cpu', 'cuda' or 'auto', not {device!r}")
+        raise InputError(f"device must be 'cpu', 'cuda', 'mps' or 'auto', not {device!r}")
     path = Path(folder).expanduser()
     if not path.exists() and (home() / path).exists():  # a notebook works in notebooks/
         path = home() / path

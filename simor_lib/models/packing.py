@@ -24,8 +24,8 @@ def padded(rows: Sequence[list[int]]) -> Block:
 
 def send(array: NDArray[Any], device: torch.device) -> Tensor:
     """From pinned memory, a copy to a card does not wait for the card."""
-    tensor = torch.from_numpy(array)
-    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+    tensor, pins = torch.from_numpy(array), device.type == "cuda"
+    return (tensor.pin_memory() if pins else tensor).to(device, non_blocking=pins)
 
 
 class Packed(NamedTuple):

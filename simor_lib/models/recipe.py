@@ -16,7 +16,7 @@ BatchUnit = Literal["examples", "tokens"]
 Schedule = Literal["wsd", "constant", "inverse_sqrt", "linear"]
 Positions = Literal["absolute", "relative"]
 Length = Annotated[Count, BeforeValidator(lambda value: 0 if value == "auto" else value)]
-Device = Literal["auto", "cpu", "cuda"]
+Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 
 ADAM_BETAS = (0.9, 0.98)  # in every recipe and every engine

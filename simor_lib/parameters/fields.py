@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from simor_lib.base.checks import Count, CountOrAuto, Factor, Norm, Percent, Positive, Rate, Seed
+from simor_lib.base.project import Profile
 from simor_lib.data.cfq import SplitName
 from simor_lib.data.corpus import CorpusName
 from simor_lib.engines import EngineName
@@ -32,7 +33,6 @@ from simor_lib.targets.detection import FormsName
 from simor_lib.targets.queries import Rewriting
 from simor_lib.targets.syntax import Brackets, Pattern, Separator
 
-Profile = Literal["demo", "tiny", "laptop", "paper"]
 Example = Literal["orders", "lists", "renamings", "paraphrases", "rows", "function"]
 
 

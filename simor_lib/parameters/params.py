@@ -11,17 +11,16 @@ from pydantic import model_validator
 
 from simor_lib.base.checks import Seed, explained
 from simor_lib.base.errors import InputError
-from simor_lib.base.project import editable
+from simor_lib.base.project import PROFILES, editable
 from simor_lib.data.download import DataFolder
 from simor_lib.engines import EngineName
 from simor_lib.engines.support import require_supported
 from simor_lib.models.recipe import FIELDS, ModelKind, Recipe, require_buildable
-from simor_lib.parameters.fields import Example, Fields, Profile
+from simor_lib.parameters.fields import Example, Fields
 from simor_lib.parameters.recipes import RecipeFields
 from simor_lib.study.claims import FEWEST_SEEDS
 
 Experiment = Literal["cfq", "mt", "linking", "yours"]
-PROFILES: tuple[Profile, ...] = get_args(Profile)
 EXAMPLES: tuple[Example, ...] = get_args(Example)
 EXAMPLE_STEPS = 1500  # their cap, unless another is set, so that a first try takes minutes
 # Where and on what the work is done, which is no part of any result.

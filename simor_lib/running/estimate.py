@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from simor_lib.base.errors import InputError, RunError, batch_advice, if_memory_runs_out
+from simor_lib.base.machine import cores
 from simor_lib.base.pairs import Pair, TrainingPairs
 from simor_lib.base.progress import quietly
 from simor_lib.engines import EngineName, check_engine, engine_for, get_engine
 from simor_lib.models.recipe import Hardware, Recipe
 from simor_lib.running.setup import Setup
-from simor_lib.running.workers import cores, in_worker
+from simor_lib.running.workers import in_worker
 
 TRIAL_SECONDS, TRIAL_STEPS = 3.0, 50  # a trial ends with the first of these
 

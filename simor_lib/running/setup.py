@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from simor_lib.base.checks import Count, CountOrAuto, Positive
+from simor_lib.base.machine import cards, cores
 from simor_lib.base.project import home
 from simor_lib.models.recipe import Device, Hardware, Precision
 from simor_lib.running.tasks import Task
-from simor_lib.running.workers import cards, cores
 from simor_lib.show.live import Poll
 
 Folder = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, Path) else v)]
@@ -34,7 +34,8 @@ class Setup(BaseModel):
     """`runs/` and `figures/` go under it. Empty: the working directory, or its parent if that is
     `notebooks/`."""
     device: Device = "auto"
-    """`cpu`, `cuda`, or `auto`, which takes CUDA where there is a card."""
+    """`cpu`, `cuda`, `mps` (Apple's GPU), or `auto`, which takes [a GPU that
+    works](engines.md#on-a-gpu)."""
     precision: Precision = "auto"
     """Of training: `fp32`, `bf16`, `fp16`, or `auto`, which is [fp32 on a CPU and 16 bits on a
     card](engines.md#on-a-gpu). `bf16` also applies to pretrained paraphrasers."""

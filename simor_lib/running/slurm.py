@@ -18,6 +18,7 @@ from typing import Any
 from filelock import FileLock
 
 from simor_lib.base.errors import InputError, RunError, describe
+from simor_lib.base.machine import JOB_GPUS
 from simor_lib.base.progress import log, show_progress
 from simor_lib.running.setup import Setup
 from simor_lib.running.tasks import Task
@@ -71,13 +72,17 @@ def _submit(tasks: Sequence[Task], setup: Setup) -> list[str]:
         "mem": setup.slurm_memory and f"{setup.slurm_memory}G",
     }
     exported = [f"{name}={ALLOCATOR[name]}" for name in ALLOCATOR.keys() - os.environ.keys()]
+    # From Slurm 22.05 to 23.11, srun does not take the job's --cpus-per-task by itself.
+    exported += ["MPLBACKEND=agg", f"SRUN_CPUS_PER_TASK={setup.threads}"]
+    if setup.slurm_gpus:  # not every cluster says so
+        exported.append(f"{JOB_GPUS[0]}={setup.slurm_gpus}")
     executor.update_parameters(
         job_name="simor",
         time=setup.slurm_minutes,
         cpus_per_task=setup.threads,
         signal_delay_s=min(90, 15 * setup.slurm_minutes),
         stderr_to_stdout=True,
-        setup=[f"export {variable}" for variable in [*exported, "MPLBACKEND=agg"]],
+        setup=[f"export {variable}" for variable in exported],
         additional_parameters={"requeue": True},
         **{name: value for name, value in optional.items() if value},
     )

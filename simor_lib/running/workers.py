@@ -4,9 +4,7 @@ import logging
 import multiprocessing
 import os
 import pickle
-import shutil
 import signal
-import subprocess
 import sys
 import threading
 import traceback
@@ -15,9 +13,11 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import cycle
 from logging.handlers import QueueHandler
 from multiprocessing.connection import Connection
+from multiprocessing.context import BaseContext
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -25,6 +25,7 @@ import cloudpickle
 
 from simor_lib.base.cell import kernel_shell
 from simor_lib.base.errors import InputError, RunError, describe
+from simor_lib.base.machine import cards, holding
 from simor_lib.base.progress import log, show_progress
 
 Result = TypeVar("Result")
@@ -32,23 +33,11 @@ Result = TypeVar("Result")
 # By default glibc hands each large tensor back to the system, and every step pays to fault it in
 # again. Other C libraries ignore these.
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
+# What a training imports takes seconds, so a server imports it once, and workers are its forks.
+PRELOADED = ["simor_lib.engines.torch_engine", "simor_lib.study.runs", "torch._dynamo"]
 KILLED = "its process was killed, perhaps for want of memory"
 SECONDS_BETWEEN_LOOKS = 0.5
 UNSENDABLE = "a function uses something that cannot be copied to a worker"
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def cards() -> list[str]:
-    """The GPUs that this process may use, by CUDA's names for them."""
-    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if listed is None and shutil.which("nvidia-smi"):
-        command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-        answer = subprocess.run(command, capture_output=True, text=True, check=False)
-        listed = "" if answer.returncode else answer.stdout
-    return [name for name in (listed or "").replace(",", " ").split() if not name.startswith("-")]
 
 
 def _reduce_cached(function: Any) -> str | tuple[Any, ...]:
@@ -87,7 +76,7 @@ class _Relay(QueueHandler):
 
 
 def _start_worker(
-    lifeline: Connection, talkative: bool, relay: Connection | None, card: str | None
+    lifeline: Connection, talkative: bool, relay: Connection | None, environment: dict[str, str]
 ) -> None:
     def leave_with_parent() -> None:
         lifeline.poll(None)  # returns once the parent closes its end, or dies
@@ -95,40 +84,52 @@ def _start_worker(
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=leave_with_parent, daemon=True).start()
-    os.environ["MPLBACKEND"] = "agg"  # a kernel's own backend needs that kernel
-    if card:
-        os.environ["CUDA_VISIBLE_DEVICES"] = card
+    os.environ.clear()  # the server's may be out of date
+    os.environ.update(environment, MPLBACKEND="agg")  # a kernel's own backend needs that kernel
     if talkative:
         show_progress()
     if relay:
         log.handlers = [_Relay(relay)]  # type: ignore[arg-type]
 
 
+def _context(has_cards: bool) -> BaseContext:
+    """A fork cannot use CUDA if its parent has touched it, and only on Linux is it safe at all."""
+    if has_cards or sys.platform != "linux":
+        return multiprocessing.get_context("spawn")
+    multiprocessing.set_forkserver_preload(PRELOADED)
+    return multiprocessing.get_context("forkserver")
+
+
 @contextmanager
 def _spawning() -> Iterator[None]:
-    """A new worker must not run the user's script again, nor hear Ctrl-C before it ignores it."""
-    mask = getattr(signal, "pthread_sigmask", lambda *_: ())  # Windows has none
-    main, blocked = sys.modules["__main__"], mask(signal.SIG_BLOCK, [signal.SIGINT])
+    """A new worker must not run the user's script again, nor hear Ctrl-C before it ignores it.
+
+    The server must import from where this process does, and not from the working directory.
+    """
+    main, before = sys.modules["__main__"], dict(os.environ)
+    paths = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "PYTHONSAFEPATH": "1"}
     try:
         sys.modules["__main__"] = ModuleType("__main__")
-        yield
+        os.environ.update(ALLOCATOR | before | paths)
+        with holding("SIGINT"):
+            yield
     finally:
         sys.modules["__main__"] = main
-        mask(signal.SIG_SETMASK, blocked)
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
 class Slot:
     """A process that does one task at a time. If it dies, the next task gets a new one."""
 
-    def __init__(self, lifeline: Connection, card: str | None) -> None:
+    def __init__(self, lifeline: Connection, context: BaseContext, card: str | None) -> None:
         self.heard, self.said = multiprocessing.Pipe(duplex=False)
         relay = self.said if kernel_shell() else None
-        self.arguments = (lifeline, bool(log.handlers), relay, card)
+        environment = ALLOCATOR | os.environ | ({"CUDA_VISIBLE_DEVICES": card} if card else {})
+        arguments = (lifeline, bool(log.handlers), relay, environment)
+        self._pool = partial(ProcessPoolExecutor, 1, context, _start_worker, arguments)
         self.pool = self._pool()
-
-    def _pool(self) -> ProcessPoolExecutor:
-        context = multiprocessing.get_context("spawn")
-        return ProcessPoolExecutor(1, context, _start_worker, self.arguments)
 
     def pass_lines_on(self) -> None:
         while self.heard.poll():
@@ -154,10 +155,9 @@ class Slot:
 def _slots(count: int) -> Iterator[list[Slot]]:
     """Slots take the cards in turn."""
     their_end, our_end = multiprocessing.Pipe(duplex=False)
-    added = ALLOCATOR.keys() - os.environ.keys()
-    os.environ.update({name: ALLOCATOR[name] for name in added})
     own = cards()
-    slots = [Slot(their_end, own[i % len(own)] if len(own) > 1 else None) for i in range(count)]
+    turns = cycle(own if len(own) > 1 else [None])
+    slots = [Slot(their_end, _context(bool(own)), next(turns)) for _ in range(count)]
     try:
         yield slots
         for slot in slots:
@@ -166,8 +166,6 @@ def _slots(count: int) -> Iterator[list[Slot]]:
         our_end.close()
         for slot in slots:
             slot.pool.shutdown(cancel_futures=True)
-        for name in added:
-            del os.environ[name]
 
 
 def _outcome(future: Future[tuple[bytes, str]]) -> Any:

@@ -10,8 +10,8 @@ import torch
 from onmt.constants import CorpusTask
 from onmt.inputters.dynamic_iterator import DynamicDatasetIter, OnDeviceDatasetIter
 from onmt.inputters.text_corpus import ParallelCorpus
-from torch.utils.data import DataLoader
 
+from simor_lib.engines.ahead import made_ahead
 from simor_lib.engines.opennmt_engine.files import SOURCES, TARGETS
 
 Batch = tuple[dict[str, Any], int]  # tensors by name, and the number of their bucket
@@ -48,15 +48,8 @@ def training_batches(
     )
     if not options.num_workers:
         return batches
-    ahead = DataLoader(
-        batches,
-        batch_size=None,
-        num_workers=1,
-        pin_memory=device.type == "cuda",
-        multiprocessing_context="spawn",
-        prefetch_factor=options.prefetch_factor,
-        generator=torch.Generator(),
-    )
+    pinned = device.type == "cuda"
+    ahead = made_ahead(batches, 1, pin_memory=pinned, prefetch_factor=options.prefetch_factor)
     return OnDeviceDatasetIter(ahead, device)
 
 

@@ -81,7 +81,8 @@ class Setup:
 
 def prepare(pools: Pools, folder: Path, hardware: Hardware) -> tuple[config.Config, files.Written]:
     """Fill the folder with all that OpenNMT-py's own commands need."""
-    recipe, vocabulary, device = pools.recipe, pools.vocabulary, use_hardware(hardware)
+    recipe, vocabulary = pools.recipe, pools.vocabulary
+    device = use_hardware(hardware, knows_mps=False)
     precision = training_precision(hardware, device, knows_bf16=False)
     files.write_vocabulary(vocabulary, folder)
     written = files.write_pairs(pools, folder)
@@ -106,7 +107,7 @@ def train(
     notes: Notes | None = None,
 ) -> TrainingLog:
     """Train for `recipe.steps`, and leave in `folder` the model that `validate` kept last."""
-    device = use_hardware(hardware)
+    device = use_hardware(hardware, knows_mps=False)
     vocabulary = vocabulary_for(folder.name, vocabulary_texts, recipe)
     settings, written = prepare(Pools(pairs, vocabulary, recipe, seed), folder, hardware)
     setup = Setup(settings, recipe, folder)

@@ -74,7 +74,7 @@ class OpenNMTTranslator:
 def load(folder: Path, hardware: Hardware) -> OpenNMTTranslator:
     """The model is built from our own description, so the checkpoint gives only data."""
     recipe, vocabulary = read_description(folder, "opennmt")
-    device, path = use_hardware(hardware), folder / CHECKPOINT
+    device, path = use_hardware(hardware, knows_mps=False), folder / CHECKPOINT
     options = training_options(training_config(recipe, 0, len(vocabulary), 1, False, "fp32"))
     options.data_task = ModelTask.SEQ2SEQ
     try:

@@ -1,8 +1,7 @@
 """A pretrained model from the hub or a folder: checked, and given rows for the bytes."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,8 @@ from typing import Any
 import torch
 import transformers
 
-from simor_lib.base.errors import InputError, RunError, if_memory_runs_out
-from simor_lib.engines.pretrained import quieten
+from simor_lib.base.errors import InputError
+from simor_lib.engines.pretrained import ANYWHERE, explaining, load_whole
 from simor_lib.engines.pretrained_engine.tokens import Tokens
 from simor_lib.models.recipe import Recipe
 
@@ -21,21 +20,7 @@ DROPOUTS |= dict.fromkeys(
     ["attention_dropout", "attention_probs_dropout_prob"], "attention_dropout"
 )
 POSITIONS = [f"max_{side}position_embeddings" for side in ("", "encoder_", "decoder_")]
-ANYWHERE = {"trust_remote_code": False}
 ON_DISK = ANYWHERE | {"local_files_only": True}
-
-
-@contextmanager
-def explaining(what: str, advice: str) -> Iterator[None]:
-    """transformers and its libraries report a bad file with errors of any class."""
-    quieten()
-    try:
-        with if_memory_runs_out("choose a smaller model"):
-            yield
-    except (InputError, RunError):
-        raise
-    except Exception as error:
-        raise InputError(f"{what}. {advice} The cause: {error}") from None
 
 
 def _parts(config: Any) -> list[Any]:
@@ -71,13 +56,7 @@ def _read(name: str, recipe: Recipe | None, options: dict[str, Any]) -> tuple[An
     for part, (setting, field) in product(_parts(config), DROPOUTS.items()):
         if recipe and hasattr(part, setting):
             setattr(part, setting, getattr(recipe, field))
-    model, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(
-        name, config=config, output_loading_info=True, **options
-    )
-    if missing := sorted(report["missing_keys"]):
-        raise InputError(
-            f"The model {name!r} lacks {len(missing)} of its weights, such as {missing[0]}"
-        )
+    model = load_whole(name, config=config, **options)
     if not _has_one_table(model):
         raise InputError(
             f"The model {name!r} cannot be fine-tuned: its encoder and decoder have separate "

@@ -6,10 +6,10 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import Dataset
 
 from simor_lib.base.pairs import shuffled
+from simor_lib.engines.ahead import made_ahead
 from simor_lib.engines.examples import Example, Pools
 from simor_lib.models.packing import Block, padded
 from simor_lib.models.vocabulary import PAD
@@ -78,15 +78,8 @@ class Batches:
 
     def __iter__(self) -> Iterator[Batch]:
         (first, taken, too_long), starts = self.place, self.pools.starts
-        cuts = DataLoader(
-            Cutter(self.pools),
-            batch_size=None,
-            sampler=((pool // len(starts), starts[pool % len(starts)]) for pool in count(first)),
-            collate_fn=_as_it_is,
-            num_workers=self.helpers,
-            multiprocessing_context="spawn" if self.helpers else None,
-            generator=torch.Generator(),  # else it would draw from the one that dropout uses
-        )
+        places = ((pool // len(starts), starts[pool % len(starts)]) for pool in count(first))
+        cuts = made_ahead(Cutter(self.pools), self.helpers, sampler=places, collate_fn=_as_it_is)
         for pool, cut in enumerate(cuts, start=first):
             if cut.epoch == 0 and not taken:
                 too_long += cut.too_long

@@ -51,6 +51,10 @@ class Pretrained:
         name = str(folder) if folder.is_dir() else self.name
         return PretrainedTranslator(name, self.prompt, hardware)
 
+    def check(self) -> None:
+        """Download and load it, and raise now what translating would raise later."""
+        self.load(Hardware()).translate(["a"], 1)
+
 
 @dataclass(frozen=True)
 class Trained:

@@ -1,6 +1,6 @@
 """The translation experiment: nested subsets, each grown to the larger sizes with paraphrases."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import NamedTuple, get_args
@@ -15,7 +15,7 @@ from simor_lib.data.multi30k import load_descriptions, load_multi30k
 from simor_lib.data.wmt import load_wmt16, load_wmt_sample
 from simor_lib.metrics.built_in import MODES
 from simor_lib.models.recipe import Recipe
-from simor_lib.papers.mt.paraphraser import Paraphraser, Request
+from simor_lib.papers.mt.paraphraser import Paraphraser, Pretrained, Request
 from simor_lib.parameters.params import Params
 from simor_lib.parameters.types import TranslationControl
 from simor_lib.running.estimate import Job, TrainingTrial, training_job, with_decoding
@@ -130,6 +130,13 @@ class Material:
         parts = ["train", *(part for part, count in references.items() if count > 1)]
         stages = self.paraphraser.work_left(map(self._request, parts))
         return stages + (self.other.work_left([self._other_request]) if self.other else [])
+
+    def checks(self) -> list[Callable[[], None]]:
+        """Reads the data that would be needed only after the paraphrases. Returns the models'."""
+        if any(cell.control == "descriptions" for cell in conditions(self.params).values()):
+            _ = self.descriptions
+        legs = (leg for one in (self.paraphraser, self.other) if one for leg in one.legs)
+        return [leg.check for leg in dict.fromkeys(legs) if isinstance(leg, Pretrained)]
 
     @cached_property
     def other(self) -> Paraphraser | None:

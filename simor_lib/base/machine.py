@@ -1,0 +1,43 @@
+"""What this process may use, and how the processes that it starts are shielded."""
+
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# Slurm sets one or both in a job that has GPUs.
+JOB_GPUS = ("SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def cards() -> list[str]:
+    """The GPUs that this process may use, by CUDA's names for them."""
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if listed is None and shutil.which("nvidia-smi"):
+        command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+        answer = subprocess.run(command, capture_output=True, text=True, check=False)
+        listed = "" if answer.returncode else answer.stdout
+    return [name for name in (listed or "").replace(",", " ").split() if not name.startswith("-")]
+
+
+def job_has_gpus() -> bool:
+    count, numbers = (os.environ.get(name, "") for name in JOB_GPUS)
+    return count not in ("", "0") or bool(numbers)
+
+
+@contextmanager
+def holding(name: str) -> Iterator[None]:
+    """This signal waits until the block ends, and never reaches a process that starts in it."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.Signals[name]])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
