@@ -12,6 +12,7 @@ import transformers
 from engine_helpers import needs_opennmt
 from helpers import ROOT, run_papermill, tiny
 from safetensors.torch import load_file, save_file
+from torch.torch_version import TorchVersion
 
 from simor_lib import InputError
 from simor_lib.app import grid, selection
@@ -136,7 +137,7 @@ def without(folder, copy, weights):
     return copy
 
 
-def test_a_folder_as_old_as_wmt19s_translates_the_same(models, tmp_path):
+def test_a_folder_as_old_as_wmt19s_translates_the_same(models, tmp_path, monkeypatch):
     old = without(models["fsmt"], tmp_path / "old", "embed_positions")
     (old / "generation_config.json").unlink()
     config = json.loads((old / "config.json").read_text())
@@ -147,6 +148,9 @@ def test_a_folder_as_old_as_wmt19s_translates_the_same(models, tmp_path):
     first, second = (PretrainedTranslator(str(f), "", Hardware()) for f in (models["fsmt"], old))
     assert second.model.generation_config.decoder_start_token_id == 2
     assert second.translate(TEXTS, beam=2) == first.translate(TEXTS, beam=2)
+    monkeypatch.setattr(torch, "__version__", TorchVersion("2.5.1"))  # which unpickles unsafely
+    with pytest.raises(InputError, match=r"no file named model\.safetensors"):
+        PretrainedTranslator(str(old), "", Hardware())
 
 
 @pytest.mark.parametrize("cluster", ["local", "slurm"])

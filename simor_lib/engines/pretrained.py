@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,6 +18,7 @@ from simor_lib.models.recipe import Hardware
 ROWS_PER_BATCH = {"cpu": 64, "cuda": 256}  # sentences times the beam
 MAX_INPUT_TOKENS = 512
 ANYWHERE = {"trust_remote_code": False}
+TRUSTED = ("facebook/wmt19-en-ru", "facebook/wmt19-ru-en")  # the paper's, which are .bin files
 FSMT_SINUSOIDS = ("embed_positions.weight",)  # made anew where a file leaves them out
 
 
@@ -44,6 +46,8 @@ def explaining(what: str, advice: str) -> Iterator[None]:
 
 def load_whole(name: str, **options: Any) -> Any:
     """transformers would fill a missing weight at random, and guess a missing first token."""
+    if torch.__version__ < "2.6" and (name not in TRUSTED or Path(name).exists()):
+        options["use_safetensors"] = True  # on such a torch, a .bin file can run code
     model: Any
     model, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(
         name, output_loading_info=True, **options
