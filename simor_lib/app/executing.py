@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -54,10 +55,9 @@ def execute(name: str, params: Params) -> Path:
     source, own = editable("notebooks", f"{name}.ipynb"), scratch_path(copy)
     for starts_left in reversed(range(KERNEL_STARTS)):
         try:
-            with stderr_to_terminal():
-                papermill.execute_notebook(
-                    _literal(source), _literal(own), values, progress_bar=False, config=config
-                )
+            papermill.execute_notebook(
+                _literal(source), _literal(own), values, progress_bar=False, config=config
+            )
             _fold_injected_cell(own)
             break
         except papermill.PapermillExecutionError as error:
@@ -76,15 +76,25 @@ def execute(name: str, params: Params) -> Path:
 
 @interruptible()
 def execute_all(names: Iterable[str], params: Params) -> pd.DataFrame:
-    """Run notebooks in turn. One whose name has an experiment that `only` leaves out is skipped."""
+    """Run notebooks, `workers` at a time.
+
+    One whose name has an experiment that `only` leaves out is skipped.
+    """
     left_out = EXPERIMENTS.keys() - select(params).keys()
     if params.only == ("*",):  # so that each shows the study's runs, and starts none of its own
         params = params.model_copy(update={"only": tuple(select(params))})
-    rows = []
-    for name in () if looks(params) else names:
-        if left_out.isdisjoint(name.split("_")):
-            log.info("Notebook %s", name, extra=TICK)
-            started = time.monotonic()
-            copy = execute(name, params).relative_to(params.out_path)
-            rows.append((copy.as_posix(), duration(time.monotonic() - started)))
+    wanted = [name for name in names if left_out.isdisjoint(name.split("_"))]
+
+    def timed(name: str) -> tuple[str, str]:
+        started = time.monotonic()
+        log.info("Notebook %s", name, extra=TICK)
+        copy = execute(name, params).relative_to(params.out_path)
+        return copy.as_posix(), duration(time.monotonic() - started)
+
+    threads = ThreadPoolExecutor(params.slots)  # each waits for a kernel
+    try:
+        with stderr_to_terminal():
+            rows = list(threads.map(timed, () if looks(params) else wanted))
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
     return pd.DataFrame(rows, columns=["executed copy, under out_dir", "took"])

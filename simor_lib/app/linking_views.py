@@ -27,7 +27,7 @@ def _selected(params: Params) -> list[linking.Condition]:
 def _parts(params: Params) -> dict[str, Parts]:
     """Of the data sets with variants that `only` leaves in."""
     names = dict.fromkeys(condition.data for condition in _selected(params))
-    return {name: divide(params, name) for name in names if name in linking.VARIANT_DATA}
+    return {name: divide(params, name, 0) for name in names if name in linking.VARIANT_DATA}
 
 
 def sizes(params: Params) -> pd.DataFrame:

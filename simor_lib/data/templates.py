@@ -1,14 +1,16 @@
 """Data for semantic linking: pairs whose sources have slots, and the concepts that fill them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from simor_lib.base.pairs import Pair
 from simor_lib.targets.links import SLOT, Concept
 
 
+@cache
 def slot(concept: int) -> str:
     """The mark of a concept's place in a template's source."""
     return f"\0{concept}\0"
@@ -31,23 +33,29 @@ class Templates:
     concepts: Sequence[Concept]
     templates: Sequence[Pair]
 
+    def _primed(self, source: str, but: int | None = None) -> str:
+        for number, concept in enumerate(self.concepts):
+            if number != but:
+                source = source.replace(slot(number), concept.primitive)
+        return source
+
     def base(self, template: Pair) -> Pair:
         """With a primitive in every slot."""
-        source = _SLOTS.sub(lambda found: self.concepts[int(found[1])].primitive, template.source)
-        return Pair(source, template.target)
+        return Pair(self._primed(template.source), template.target)
 
     def filled(self, question: Question) -> Pair:
         (source, target), concept, variant = question
         return self.base(Pair(source.replace(slot(concept), variant), target))
 
-    def questions(self, templates: Iterable[Pair]) -> list[Question]:
-        """Each variant, in each of these templates that has a slot for it."""
-        return [
-            Question(template, number, variant)
-            for template in templates
-            for number in sorted(concepts_in(template))
-            for variant in self.concepts[number].variants
-        ]
+    def questions(self, templates: Iterable[Pair], taken: Container[str] = ()) -> list[Question]:
+        """Each variant, in each template that has a slot for it, unless that source is taken."""
+        found = []
+        for template in templates:
+            for number in sorted(concepts_in(template)):
+                parts = self._primed(template.source, but=number).split(slot(number))
+                free = (v for v in self.concepts[number].variants if v.join(parts) not in taken)
+                found += [Question(template, number, variant) for variant in free]
+        return found
 
     def prompts(self) -> list[Pair]:
         """The template of each concept's prompt."""

@@ -1,7 +1,7 @@
 """Links to variants in SCAN, GEO and ADV: what is trained on, what is asked, and the ablations."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import ceil
 from string import digits
 from typing import Literal, cast
@@ -37,6 +37,19 @@ class Parts:
     test: list[Question]
     whole_test: int  # the questions that `test` is a sample of
 
+    @cached_property
+    def base(self) -> list[Pair]:
+        """The training pairs, before any ablation."""
+        return self.pairs(self.prompts + self.others)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.base)
+
+    @cached_property
+    def vocabulary(self) -> list[Pair]:
+        return link_deductively(self.base, self.data.concepts)
+
     def pairs(self, templates: list[Pair]) -> list[Pair]:
         return list(map(self.data.base, templates))
 
@@ -45,8 +58,8 @@ class Parts:
 
 
 @lru_cache(8)
-def divide(params: Params, name: str, primitives: int = 0) -> Parts:
-    """Given a number of `primitives`, every template that has a later one is left out."""
+def divide(params: Params, name: str, primitives: int) -> Parts:
+    """Unless `primitives` is 0, every template that has a later one is left out."""
     data, seed = load_templates(params, name), params.data_seed
     prompts = data.prompts()
     others = [template for template in data.templates if template not in prompts]
@@ -62,8 +75,7 @@ def divide(params: Params, name: str, primitives: int = 0) -> Parts:
     # A question can read like a training pair or a link although its template is another.
     base = list(map(data.base, prompts + others))
     linked = link_deductively(link_inductively(base, data.concepts), data.concepts)
-    taken = {pair.source for pair in linked}
-    asked = [q for q in data.questions(others) if data.filled(q).source not in taken]
+    asked = data.questions(others, taken={pair.source for pair in linked})
     asked = [asked[i] for i in shuffled(len(asked), seed, 1)]
     dev_size = min(params.linking_curve_size, len(asked) // 5)
     if not dev_size or not held_out:
@@ -86,16 +98,12 @@ def _further_samples(parts: Parts, count: int) -> list[Question]:
 
 
 def _links(parts: Parts, link: str) -> list[Pair]:
-    base, concepts = parts.pairs(parts.prompts + parts.others), parts.data.concepts
+    base, concepts = parts.base, parts.data.concepts
     if link == "none":
         return []
     if link == "inductive":
         return link_inductively(base, concepts)[len(base) :]
     return link_deductively(base, concepts, primitive_rules=link == "deductive")[len(base) :]
-
-
-def _vocabulary_pairs(parts: Parts) -> list[Pair]:
-    return link_deductively(parts.pairs(parts.prompts + parts.others), parts.data.concepts)
 
 
 def read_ablation(name: str) -> tuple[str, int]:
@@ -136,8 +144,8 @@ def variant_task(params: Params, name: str, link: str, ablation: str = "") -> Ta
         },
         ACCURACIES,
         curves={"held_out": Split.of(curve), "dev": dev},
-        vocabulary=_vocabulary_pairs(parts),
-        digest=digest(parts.pairs(parts.prompts + parts.others)),  # before any ablation
+        vocabulary=parts.vocabulary,
+        digest=parts.digest,
         prefix="linking_",
         settings={"data_seed": params.data_seed, "link_percent": params.linking_link_percent},
         facts={
