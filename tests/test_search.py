@@ -2,12 +2,13 @@
 
 import pytest
 import torch
-from engine_helpers import CPU, SOURCES, each_model, packed, random_model, train
+from engine_helpers import CPU, SENTENCES, SOURCES, each_model, packed, random_model, train
 from hypothesis import given
 from hypothesis import strategies as st
 
 from simor_lib.base.pairs import Pair
 from simor_lib.engines import torch_engine
+from simor_lib.engines.torch_engine import ctranslate, translator
 from simor_lib.engines.torch_engine.search import highest, search
 from simor_lib.models.packing import padded
 from simor_lib.models.vocabulary import END, START
@@ -48,6 +49,19 @@ def test_search_against_plain_decoding(kind, seed, beam):
     model = random_model(kind, seed)
     found = search(model, padded(MANY_SOURCES), beam, 6)
     assert found == [plain_search(model, source, beam, 6) for source in MANY_SOURCES]
+
+
+@pytest.mark.parametrize("steps", [1, 150])
+def test_ctranslate2_decodes_many_texts_as_our_search_does(tmp_path, monkeypatch, steps):
+    train(tmp_path, steps=steps, max_length=12, layers=2)
+    ours = torch_engine.load(tmp_path, CPU)
+    texts = [pair.source for pair in SENTENCES] * 3
+    texts += ["", "unheard-of 1 2", " ".join(texts * 2), *texts]
+    if not ctranslate._is_usable():
+        pytest.skip("CTranslate2 is used only on Linux, on x86-64")
+    wanted = ours.by_torch(texts, 1)
+    monkeypatch.setattr(translator, "search", None)
+    assert ours.translate(texts, 1) == wanted
 
 
 @given(st.integers(1, 2000), st.integers(1, 12))

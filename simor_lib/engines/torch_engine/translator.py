@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import cast
 
 import torch
 
@@ -11,10 +13,12 @@ from simor_lib.engines.decoding import in_batches
 from simor_lib.engines.described import RETRAIN, WEIGHTS, describe_model, read_description
 from simor_lib.engines.devices import use_hardware
 from simor_lib.engines.tensors import read_tensors, write_tensors
+from simor_lib.engines.torch_engine import ctranslate
 from simor_lib.engines.torch_engine.search import search
 from simor_lib.models.kinds import Model, build_model
 from simor_lib.models.packing import padded
 from simor_lib.models.recipe import Hardware, Recipe
+from simor_lib.models.transformer import Transformer
 from simor_lib.models.vocabulary import END, Vocabulary
 
 
@@ -25,6 +29,22 @@ class TorchTranslator:
     recipe: Recipe
 
     def translate(self, texts: Sequence[str], beam: int, seed: int | None = None) -> list[str]:
+        if beam == 1 and seed is None and ctranslate.wins(self.model, len(texts)):
+            return self.by_ctranslate2(texts, beam, ctranslate.ROWS)
+        return self.by_torch(texts, beam, seed)
+
+    def by_ctranslate2(self, texts: Sequence[str], beam: int, size: int) -> list[str]:
+        encode, limit = cache(self.vocabulary.encode), self.recipe.max_length
+        longest = max([limit, *(len(encode(text)) for text in texts)])
+        copy = ctranslate.Copy(cast(Transformer, self.model), longest)
+
+        def decode(batch: list[list[int]]) -> Iterable[str]:
+            found = copy.search([[*tokens, END] for tokens in batch], beam, limit)
+            return map(self.vocabulary.decode, found)
+
+        return in_batches(texts, encode, decode, size)
+
+    def by_torch(self, texts: Sequence[str], beam: int, seed: int | None = None) -> list[str]:
         device = self.model.output_weight.device
         generator = None if seed is None else torch.Generator(device).manual_seed(seed)
 
