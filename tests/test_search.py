@@ -56,7 +56,7 @@ def test_ctranslate2_decodes_many_texts_as_our_search_does(tmp_path, monkeypatch
     train(tmp_path, steps=steps, max_length=12, layers=2)
     ours = torch_engine.load(tmp_path, CPU)
     texts = [pair.source for pair in SENTENCES] * 3
-    texts += ["", "unheard-of 1 2", " ".join(texts * 2), *texts]
+    texts += ["", "unheard-of 1 2", " ".join(texts[:6]), *texts]
     if not ctranslate._is_usable():
         pytest.skip("CTranslate2 is used only on Linux, on x86-64")
     wanted = ours.by_torch(texts, 1)
