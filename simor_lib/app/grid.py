@@ -132,7 +132,9 @@ def run_grid(params: Params, experiment: Experiment | None = None) -> None:
         run_study(load_study(params), params)
     elif not looks(params):
         announce(params, experiment)
-        _finish(plan(params, experiment), params)
+        # With the long ones first, no worker waits long for the last.
+        runs = sorted(plan(params, experiment), key=lambda run: -run.training.recipe.steps)
+        _finish(runs, params)
 
 
 @interruptible()
