@@ -50,7 +50,7 @@ def facing(kind: Text, target: str, output: str) -> str:
 
 def _lacks_an_end(kind: Text, output: str, target: str) -> bool:
     """Whether it is shorter than the target, whose last few words would make it well-formed."""
-    ends = [target[word.start() :] for word in WORD.finditer(target)][-LAST_WORDS:]
+    ends = [target[word.start() :] for word in WORD.finditer(target)][1:][-LAST_WORDS:]
     return len(output) < len(target) and any(known_meaning(kind, f"{output} {end}") for end in ends)
 
 
