@@ -93,7 +93,7 @@ def test_the_committed_runs_never_stand_in_for_another_arm(tmp_path):
 
 
 def test_the_command_draws_the_shipped_records_where_there_are_none(tmp_path, monkeypatch):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, path, **__: path.touch())
+    monkeypatch.setattr("simor_lib.show.formats._write_figure", lambda *_: None)
     assert simor("figures", "laptop", out_dir=tmp_path) == 0
     own = tmp_path / "figures" / "laptop"
     assert (own / "verdicts.csv").read_bytes() == (LAPTOP / "verdicts.csv").read_bytes()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from traitlets.config import Config
@@ -20,6 +21,8 @@ from simor_lib.base.storage import scratch_path
 from simor_lib.parameters.params import Params
 
 KERNEL_STARTS = 3
+# For notebooks that take seconds, saving after each cell and a kernel's tidy exit are much of that.
+BRIEF = {"request_save_on_cell_execute": False, "shutdown_kernel": "immediate"}
 IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 RENEW = "move the folder notebooks/ aside, and run `simor init .` for new ones."
 START_UP_FAILURES = ("Kernel died before replying", "Kernel didn't respond")
@@ -41,7 +44,7 @@ def _fold_injected_cell(copy: Path) -> None:
     nbformat.write(notebook, copy)
 
 
-def execute(name: str, params: Params) -> Path:
+def execute(name: str, params: Params, **options: Any) -> Path:
     """Run one of the project's notebooks, and return the executed copy, under runs/."""
     import papermill  # noqa: PLC0415  # it takes seconds, and most notebooks run no other
 
@@ -56,7 +59,12 @@ def execute(name: str, params: Params) -> Path:
     for starts_left in reversed(range(KERNEL_STARTS)):
         try:
             papermill.execute_notebook(
-                _literal(source), _literal(own), values, progress_bar=False, config=config
+                _literal(source),
+                _literal(own),
+                values,
+                progress_bar=False,
+                config=config,
+                **options,
             )
             _fold_injected_cell(own)
             break
@@ -88,7 +96,7 @@ def execute_all(names: Iterable[str], params: Params) -> pd.DataFrame:
     def timed(name: str) -> tuple[str, str]:
         started = time.monotonic()
         log.info("Notebook %s", name, extra=TICK)
-        copy = execute(name, params).relative_to(params.out_path)
+        copy = execute(name, params, **BRIEF).relative_to(params.out_path)
         return copy.as_posix(), duration(time.monotonic() - started)
 
     threads = ThreadPoolExecutor(params.slots)  # each waits for a kernel

@@ -1,5 +1,6 @@
 """A notebook's first cell: its parameters are read and checked, and later changes take effect."""
 
+import gc
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -50,6 +51,7 @@ class _Watch:
 
 def _start(namespace: Namespace, kind: type[Kind], load: Load[Kind]) -> Kind:
     show_progress()
+    gc.set_threshold(50_000)  # data is many small tuples, which the collector would scan often
     params = load(cells.given(namespace, kind.model_fields))
     pd.set_option("display.max_colwidth", None)
     pd.set_option("display.html.use_mathjax", False)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import ClassVar
 
@@ -143,13 +144,22 @@ def _rows(block: pd.DataFrame) -> list[list[str]]:
 Output = Figure | Prose | pd.DataFrame
 
 
+def _write_figure(figure: Figure, stem: Path) -> None:
+    """The PNG is written last, so where it is up to date the PDF is too."""
+    png, pdf, drawn = stem.with_suffix(".png"), stem.with_suffix(".pdf"), BytesIO()
+    dpi = max(130, 800 / figure.get_figwidth())  # a narrow one is enlarged on a phone
+    figure.savefig(drawn, format="png", dpi=dpi, metadata={"Software": None})
+    if not (pdf.exists() and png.exists() and png.read_bytes() == drawn.getvalue()):
+        with replacing(pdf) as scratch:
+            figure.savefig(scratch, dpi=dpi, metadata={"CreationDate": None})
+        with replacing(png) as scratch:
+            scratch.write_bytes(drawn.getvalue())
+
+
 def write(item: Output, stem: Path) -> None:
     """Write each of the item's formats. The same item always gives the same bytes."""
     if isinstance(item, Figure):
-        dpi = max(130, 800 / item.get_figwidth())  # a narrow one is enlarged on a phone
-        for suffix, undated in ((".png", {"Software": None}), (".pdf", {"CreationDate": None})):
-            with replacing(stem.with_suffix(suffix)) as scratch:
-                item.savefig(scratch, dpi=dpi, metadata=undated)
+        _write_figure(item, stem)
         return
     if isinstance(item, Prose):
         texts = {".md": item._repr_markdown_()}
