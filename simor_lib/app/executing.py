@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -83,8 +83,10 @@ def execute(name: str, params: Params, **options: Any) -> Path:
 
 
 @interruptible()
-def execute_all(names: Iterable[str], params: Params) -> pd.DataFrame:
-    """Run notebooks, `workers` at a time.
+def execute_all(
+    names: Iterable[str], params: Params, meanwhile: Callable[[], object] = lambda: None
+) -> pd.DataFrame:
+    """Run notebooks, `workers` at a time, while this process does `meanwhile`.
 
     One whose name has an experiment that `only` leaves out is skipped.
     """
@@ -102,7 +104,9 @@ def execute_all(names: Iterable[str], params: Params) -> pd.DataFrame:
     threads = ThreadPoolExecutor(params.slots)  # each waits for a kernel
     try:
         with stderr_to_terminal():
-            rows = list(threads.map(timed, () if looks(params) else wanted))
+            begun = threads.map(timed, () if looks(params) else wanted)
+            meanwhile()
+            rows = list(begun)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
     return pd.DataFrame(rows, columns=["executed copy, under out_dir", "took"])

@@ -5,7 +5,6 @@ from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import requests
 from filelock import FileLock
 
 from simor_lib.base.errors import InputError
@@ -17,6 +16,8 @@ CHUNK, TIMEOUT = 2**16, 60  # bytes, seconds
 
 def _complete(part: Path, address: str, label: str) -> None:
     """Get what `part` lacks. The server's tag of the file keeps two versions from being joined."""
+    import requests  # noqa: PLC0415  # most processes download nothing
+
     tag, headers = part.with_suffix(".tag"), {"Accept-Encoding": "identity"}
     have = part.stat().st_size if part.exists() and tag.exists() else 0
     if have and (known := tag.read_text("latin-1")):
