@@ -64,7 +64,7 @@ def _sampled_cell(bench: Bench, sentences: int) -> tuple[list[str], list[list[st
 
 
 def _score(hypotheses: list[str], references: list[list[str]], size: int) -> float:
-    """The mean seconds for `size` sentences. One long output can cost as much as 1,000 others."""
+    """The mean seconds for `size` sentences. A long output costs far more than others."""
     from simor_lib.metrics import translations  # noqa: PLC0415
 
     starts, started = range(0, len(hypotheses), size), time.perf_counter()
