@@ -26,15 +26,11 @@ def batch_size(device: torch.device, beam: int) -> int:
     return max(ROWS_PER_BATCH[device.type] // beam, 1)
 
 
-def quieten() -> None:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-
-
 @contextmanager
 def explaining(what: str, advice: str) -> Iterator[None]:
     """transformers and its libraries report a bad file with errors of any class."""
-    quieten()
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     try:
         with if_memory_runs_out("choose a smaller model"):
             yield

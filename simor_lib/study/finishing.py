@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from simor_lib.base.errors import InputError
@@ -50,8 +49,7 @@ def finish(runs: Sequence[Run], setup: Setup, also_in: Iterable[Path] = ()) -> l
         if run.id in records:
             forget(setup.runs_dir, setup.figures_dir.name, run.name)
         else:
-            work = partial(run.finish, setup.hardware)
-            tasks.append(setup.task(run.name, work, run.record_path, run.training.progress))
+            tasks.append(run.task(setup))
     with closing(each_done("runs", tasks, setup)) as done:
         for task in done:
             record = read_record(task.output)

@@ -1,7 +1,7 @@
 """One run: a model is trained, decodes its test sets, is scored, and leaves a record."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from simor_lib.base.storage import digest, read_stored, write_stored
 from simor_lib.engines import REVISIONS
 from simor_lib.metrics.metric import Metric, Scorer
 from simor_lib.models.recipe import Hardware
+from simor_lib.running.setup import Setup
+from simor_lib.running.tasks import Task
 from simor_lib.study.records import Record, Score, as_record, read_record, record_path, run_name
 from simor_lib.study.training import Training
 
@@ -86,6 +88,10 @@ class Run:
                 }
             write_stored(path, "predictions", outputs)
         return read_stored(path, "predictions")
+
+    def task(self, setup: Setup) -> Task:
+        work = partial(self.finish, setup.hardware)
+        return setup.task(self.name, work, self.record_path, self.training.progress)
 
     def finish(self, hardware: Hardware) -> Record:
         """Do whatever is left to do, and return the record."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from simor_lib.base.progress import log
 from simor_lib.base.storage import digest
@@ -37,11 +36,7 @@ def identity(runs: Sequence[Run]) -> str:
 
 def _records(runs: Sequence[Run], setup: Setup) -> list[Record]:
     """They stay under runs/, as they are no part of the study's results."""
-    tasks = [
-        setup.task(r.name, partial(r.finish, setup.hardware), r.record_path, r.training.progress)
-        for r in runs
-        if not r.record_path.exists()
-    ]
+    tasks = [run.task(setup) for run in runs if not run.record_path.exists()]
     do_all(f"pilot runs of {runs[0].training.recipe.steps:,} steps", tasks, setup)
     for run in runs:
         forget(setup.runs_dir, setup.figures_dir.name, run.name)
