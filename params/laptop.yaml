@@ -1,5 +1,6 @@
 # Real data and small models, for two CPU cores. Its records are in figures/laptop/.
 profile: laptop
+precision: fp32
 
 cfq_splits: [mcd1]
 cfq_seen_size: 2000

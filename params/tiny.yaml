@@ -36,6 +36,9 @@ linking_feed_forward: 64
 linking_warmup_steps: 10
 linking_validate_every: 30
 
+target_seeds: [1]
+target_steps: 20
+
 your_curve_size: 20
 your_held_out_size: 30
 your_rivals: []

@@ -22,6 +22,7 @@ ROOT = Path(__file__).resolve().parents[1]
 MANUAL = ROOT / "docs" / "parameters.md"
 NOTEBOOK = ROOT / "notebooks" / "00_study.ipynb"
 PREFIXES = ("cfq", "beyond", "mt", "linking", "your")
+SECTIONS = (*PREFIXES, "target")
 # A table follows its mark, as in <!-- table: cfq -->, after an empty line.
 MARKED_TABLE = re.compile(r"^(<!-- table: (\w+) -->\n)(?:\n(?:\|.*\n)+)?", re.MULTILINE)
 
@@ -42,7 +43,7 @@ def helps(kind: type) -> dict[str, str]:
 
 def section(name: str) -> str:
     prefix = "mt" if "paraphraser" in name else name.partition("_")[0]
-    return prefix if prefix in PREFIXES else "study"
+    return prefix if prefix in SECTIONS else "study"
 
 
 def default(name: str) -> str:
@@ -77,7 +78,7 @@ def recipe_table() -> str:
 def with_tables(manual: str) -> str:
     declared = helps(Fields) | helps(Setup)
     tables = {"run": table_of(helps(RunParams)), "recipe": recipe_table()}
-    for part in ("study", *PREFIXES):
+    for part in ("study", *SECTIONS):
         tables[part] = table_of({n: text for n, text in declared.items() if section(n) == part})
     if sorted(mark[2] for mark in MARKED_TABLE.finditer(manual)) != sorted(tables):
         raise SystemExit(f"{MANUAL} needs one <!-- table: NAME --> for each of {', '.join(tables)}")

@@ -18,7 +18,7 @@ _MODULES = {
     "metrics.translations": ["score_translations"],
     "models.recipe": ["Recipe"],
     "study.arms": ["Arm"],
-    "study.changes": ["first_target", "many_targets", "orders", "renamings"],
+    "study.changes": ["first_target", "fresh_targets", "many_targets", "orders", "renamings"],
     "study.claims": ["Claim"],
     "study.results": ["Results", "load_results"],
     "study.rivals": ["aligned_target", "canonical_target", "random_target"],

@@ -10,7 +10,8 @@ from simor_lib.app.grid import announce, conclude, evaluate, run_grid, run_study
 from simor_lib.app.on_the_page import stored
 from simor_lib.app.outputs import draw, named
 from simor_lib.app.selection import one_run
-from simor_lib.app.starting import start, start_one_run, start_results, start_yours
+from simor_lib.app.starting import start, start_one_run, start_results, start_targets, start_yours
+from simor_lib.app.which import data_sets
 from simor_lib.app.yours import views as your_views
 from simor_lib.app.yours.study import further_arms, further_metrics, one_and_many, your_data
 from simor_lib.papers.cfq import views as cfq_views
@@ -24,6 +25,7 @@ __all__ = [
     "cfq_data",
     "cfq_views",
     "conclude",
+    "data_sets",
     "draw",
     "evaluate",
     "execute_all",
@@ -46,6 +48,7 @@ __all__ = [
     "start",
     "start_one_run",
     "start_results",
+    "start_targets",
     "start_yours",
     "stored",
     "train",

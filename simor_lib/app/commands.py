@@ -16,6 +16,7 @@ from simor_lib.base import project
 from simor_lib.base.errors import InputError
 from simor_lib.base.progress import quietly
 from simor_lib.base.project import PROFILES
+from simor_lib.papers.which.claims import run_names
 from simor_lib.parameters.params import Params, load_params, read_parameter_file
 from simor_lib.running import status
 from simor_lib.show.formats import Sentence
@@ -36,6 +37,7 @@ def _show_status(params: Params, every_study: bool) -> None:
     if not every_study:
         conditions = [(e, c) for e, own in select(params).items() for c in own]
         names = [run_name(*one, seed) for one in conditions for seed in params.seeds]
+        names = run_names(params) if params.target_data else names
         studies = {params.figures_dir.name: names}
     if not studies:
         print(f"No study has begun in {params.out_path}")
@@ -50,7 +52,8 @@ def _show_status(params: Params, every_study: bool) -> None:
 
 def _run(params: Params) -> Outputs:
     """Returns what is left to print."""
-    executed = execute("09_your_data" if params.your_pairs else "00_study", params)
+    name = "10_which_target" if params.target_data else "00_study"
+    executed = execute("09_your_data" if params.your_pairs else name, params)
     print(f"The executed study is {executed}")
     if params.your_pairs:
         with quietly():  # the notebook has said it all

@@ -19,6 +19,7 @@ from simor_lib.base.storage import (
 )
 from simor_lib.parameters.params import Kind, Params, changed_from_profile
 from simor_lib.running.tasks import is_running, status_folder
+from simor_lib.study.choices import FOLDER as CHOICES
 from simor_lib.study.folder import is_committed, read_records, read_shapes, study_lock
 
 Purpose = Literal["run", "draw", "look"]
@@ -27,7 +28,7 @@ OWNER, TRIAL = "study.json", "-trial"
 
 # Parameters that pick runs or say how to draw them, and make no run differently.
 _CHOICES = {
-    *("seeds", "only", "mt_controls"),
+    *("seeds", "only", "mt_controls", "target_data", "target_seeds"),
     *(f"your_{n}" for n in ("metric", "metrics", "rivals", "arms", "smallest", "by")),
     *(f"cfq_{n}" for n in ("factors", "controls", "map_sizes", "match", "thresholds", "smoothing")),
     *(f"linking_{n}" for n in ("data", "models", "links", "ablations", "further_models")),
@@ -37,8 +38,7 @@ _PREFIXES = {  # of the parameters that each experiment's runs are made with
     "cfq": ("cfq_", "beyond_", "engine", "data_seed"),
     "mt": ("mt_", "paraphraser", "other_", "engine", "data_seed"),
     "linking": ("linking_", "mt_", "engine", "data_seed"),
-    "yours": ("",),
-}
+}  # any parameter may change another experiment's runs
 _CLAIMS: list[BaseFileLock] = []  # held while this process lives: its study may have no record yet
 
 
@@ -108,8 +108,10 @@ def _begin_trial(committed: Path, trial: Path, changed: list[str]) -> None:
     scratch = scratch_path(trial)
     scratch.mkdir()
     for record in read_records(committed):
-        if not any(name.startswith(_PREFIXES[record.experiment]) for name in changed):
+        if not any(name.startswith(_PREFIXES.get(record.experiment, "")) for name in changed):
             record.write(scratch / "records" / record.file_name)
+    if (committed / CHOICES).exists():  # they say themselves what they hold for
+        shutil.copytree(committed / CHOICES, scratch / CHOICES)
     if "cfq_splits" not in changed and (shapes := read_shapes(committed)):
         shapes.write(scratch)
     with suppress(OSError):  # another process was first
@@ -128,7 +130,7 @@ def _beside(committed: Path, params: Params, purpose: Purpose) -> Path:
     trial = committed.with_name(f"{committed.name}{TRIAL}{ending}")
     if purpose == "look":
         return trial if trial.exists() else committed
-    redrawn = changed.keys() - {"only"}
+    redrawn = changed.keys() - {"only", "target_data"}
     if params.your_pairs:
         redrawn &= {"your_metric", "your_smallest"}
     if purpose == "draw" and not redrawn and not (own and trial.exists()):

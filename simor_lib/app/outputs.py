@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from simor_lib.app import which
 from simor_lib.app.looking import looks, records_of
 from simor_lib.app.yours import study as yours
 from simor_lib.papers import findings, planned
@@ -139,6 +140,8 @@ def draw(params: Params, experiment: Experiment | None = None) -> Outputs:
     if mt:
         outputs |= _translation(mt)
     outputs |= _linking(params, linked)
+    if params.target_data:
+        outputs |= which.outputs(params, records)
     if records:
         outputs |= {"results": results_frame(records), "curves": curves_frame(records)}
     if not (looks(params) and is_committed(params.figures_dir)):

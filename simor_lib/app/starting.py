@@ -14,6 +14,7 @@ from simor_lib.app.looking import looks
 from simor_lib.app.selection import select
 from simor_lib.base.errors import InputError
 from simor_lib.base.progress import log, show_progress
+from simor_lib.papers.which.cases import asked
 from simor_lib.parameters.params import EXAMPLES, Kind, Params, RunParams, load_params
 
 Namespace = dict[str, Any]
@@ -67,6 +68,8 @@ def _of_the_papers(given: Mapping[str, Any], kind: type[Kind]) -> Kind:
     params = load_params(given, kind)
     if params.your_pairs:
         raise InputError("your_pairs and your_example are for the notebook 09_your_data")
+    if params.target_data:
+        raise InputError("target_data is for the notebook 10_which_target")
     select(params)
     return params
 
@@ -99,6 +102,17 @@ def _to_look_or_run(given: Mapping[str, Any]) -> Params:
 def start_results(namespace: Namespace) -> Params:
     """As `start`, for the notebooks that only look, if the runs that they need are committed."""
     return _start(namespace, Params, _to_look_or_run)
+
+
+def _of_the_targets(given: Mapping[str, Any]) -> Params:
+    names = [case.name for case in asked(load_params(given, Params))]
+    params = load_params({**given, "target_data": names}, Params)
+    return params if looks(params) else settled(params, "run")
+
+
+def start_targets(namespace: Namespace) -> Params:
+    """As `start_results`, for the notebook that asks which target to train on."""
+    return _start(namespace, Params, _of_the_targets)
 
 
 def start_one_run(namespace: Namespace) -> RunParams:

@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -19,7 +19,7 @@ from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair, Pairs, Split, sample, shuffled
 from simor_lib.base.storage import digest
 from simor_lib.base.user_code import OF_OUTPUT, OF_PAIR, UserFunction
-from simor_lib.data.division import Answers, by_source, divide, tidied
+from simor_lib.data.division import HELD_BACK, Answers, by_source, divide, tidied
 from simor_lib.data.frames import pairs_of
 from simor_lib.metrics.built_in import DECIDING, named, own_score, valid
 from simor_lib.metrics.judges import Judge, is_share
@@ -83,6 +83,7 @@ class Data:
         validation: Any = None,
         test: Any = None,
         *,
+        more_tests: Mapping[str, Any] = {},
         source: str = "source",
         target: str = "target",
         name: str = "",
@@ -100,7 +101,9 @@ class Data:
         metric: Any = "auto",
         tokenizer: Tokenizer = "auto",
     ) -> None:
-        given = {"test": test, "validation": validation}
+        for taken in sorted(more_tests.keys() & {"train", *HELD_BACK}):
+            raise InputError(f"more_tests needs names of its own, and {taken!r} is taken")
+        given = {"test": test, **more_tests, "validation": validation}
         parts = {own: part for own, part in given.items() if part is not None} | {"train": train}
         self.parts = {n: _read(n, part, source, target) for n, part in parts.items()}
         self.name = name or (Path(train).name if isinstance(train, str | os.PathLike) else "")
@@ -270,6 +273,16 @@ class Data:
             f"Data{f' of {self.name}' * bool(self.name)}: {', '.join(sizes)}.\n"
             f"The targets are read as {self.kind.name}. Each run keeps its {kept}."
         )
+
+
+@lru_cache(8)
+def subset(data: Data, size: int, seed: int) -> Data:
+    """With the training rows of `size` sources, or of all if it is 0. One seed's subsets nest."""
+    sources = list(dict.fromkeys(pair.source for pair in data.train)) if size else []
+    if not 0 < size < len(sources):
+        return data
+    kept = {sources[place] for place in shuffled(len(sources), seed)[:size]}
+    return data.replacing(train=[pair for pair in data.train if pair.source in kept])
 
 
 def _read(name: str, part: Any, source: str = "source", target: str = "target") -> Pairs:

@@ -10,7 +10,7 @@ from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair, Pairs, shuffled
 from simor_lib.base.text import tidy, wording
 
-HELD_BACK = ("test", "validation")  # the first has first claim on a source
+HELD_BACK = ("test", "validation")  # that every data set has
 
 Answers = dict[str, list[str]]  # each source's distinct targets, in the file's order
 
@@ -51,12 +51,13 @@ class Divided:
 def divide(train: Pairs, given: dict[str, Pairs], percent: float, most: int, seed: int) -> Divided:
     """A part that is not `given` takes `percent` of the training sources, up to `most` of them.
 
-    Sources with one `wording` count as one, and stay together.
+    An earlier part that is given has first claim on a source. Sources with one `wording` count as
+    one, and stay together.
     """
     held_back, taken, shared = {}, set[str](), 0
-    for name in filter(given.__contains__, HELD_BACK):
-        own = [pair for pair in given[name] if pair.source not in taken]
-        held_back[name], shared = by_source(own), shared + len(given[name]) - len(own)
+    for name, rows in given.items():
+        own = [pair for pair in rows if pair.source not in taken]
+        held_back[name], shared = by_source(own), shared + len(rows) - len(own)
         taken |= held_back[name].keys()
     kept = [pair for pair in train if pair.source not in taken]
     shared += len(train) - len(kept)
@@ -82,5 +83,5 @@ def divide(train: Pairs, given: dict[str, Pairs], percent: float, most: int, see
     trained = {wording(pair.source) for pair in kept} if given else set()
     alike = {name: sum(wording(s) in trained for s in own) for name, own in held_back.items()}
     empty = sum(pairs.dropped for pairs in (train, *given.values()))
-    in_order = {name: held_back[name] for name in reversed(HELD_BACK)}
+    in_order = {name: held_back[name] for name in reversed(HELD_BACK)} | held_back
     return Divided(kept, in_order, empty, shared, alike)

@@ -95,9 +95,9 @@ class Estimate:
         half = self._margin([(1 + level) / 2]) if self.seeds >= fewest_seeds else nan
         return Difference(self.mean, self.mean - half, self.mean + half)
 
-    def detectable(self, seeds: int = 0, growth: float = 1) -> float:
+    def detectable(self, seeds: int = 0, growth: float = 1, level: float = LEVEL) -> float:
         """The true difference that such a study finds four times in five."""
-        return self._margin([(1 + LEVEL) / 2, POWER], seeds, growth)
+        return self._margin([(1 + level) / 2, POWER], seeds, growth)
 
     def needed(self, effect: float) -> list[Needed]:
         """To find such an effect: more seeds, or more items; if neither will do, more of both."""

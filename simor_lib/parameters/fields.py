@@ -25,6 +25,7 @@ from simor_lib.parameters.types import (
     NoneOrSeveral,
     QueryControl,
     Several,
+    TargetData,
     TranslationControl,
 )
 from simor_lib.running.setup import Setup
@@ -208,6 +209,15 @@ class Fields(Setup):
     """The CNN's learning rate."""
     linking_transformer_learning_rate: Rate = 0.002
     """The Transformer's learning rate."""
+
+    target_data: NoneOrSeveral[TargetData] = ()
+    """Any of `cfq-1000`, `cfq-10000`, `cfq-all`, `e2e`, `tatoeba`, `cogs` and `svamp`, or of the
+    generated `queries` and `sentences`. With any, `simor` runs this study and not the papers'. With
+    none, the notebook takes the generated ones for `demo` and `tiny`, or else the real ones."""
+    target_seeds: NoneOrSeveral[Seed] = ()
+    """With none, each data set has as many as [the plan](plan.md#which-target) gives it."""
+    target_steps: Count = 0
+    """Of each final run. A tuning trial has half as many. 0: the plan's, for each data set."""
 
     your_example: Literal["", Example] = ""
     """`orders`, `lists`, `renamings`, `paraphrases`, `rows` or `function`. Sets the files and the

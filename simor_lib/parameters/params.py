@@ -23,6 +23,7 @@ from simor_lib.study.claims import FEWEST_SEEDS
 Experiment = Literal["cfq", "mt", "linking", "yours"]
 EXAMPLES: tuple[Example, ...] = get_args(Example)
 EXAMPLE_STEPS = 1500  # their cap, unless another is set, so that a first try takes minutes
+TARGETS = "-targets"  # ends the name of the folder that notebook 10's study gets
 # Where and on what the work is done, which is no part of any result.
 PLACES = (
     "study_name",
@@ -83,6 +84,8 @@ class Params(RecipeFields, Fields):
         for part in ("validation", "test"):
             if getattr(self, f"your_{part}_targets") and not getattr(self, f"your_{part}"):
                 raise ValueError(f"your_{part}_targets needs its sources, in your_{part}")
+        if self.your_pairs and self.target_data:
+            raise ValueError("give your_pairs or target_data, not both: each is a study of its own")
         if not self.your_pairs and (self.your_targets or self.your_validation or self.your_test):
             raise ValueError("your_pairs must name the training file")
         if self.your_metric not in ("auto", "match") and self.your_kind in ("orders", "renamings"):
@@ -146,7 +149,7 @@ class Params(RecipeFields, Fields):
     @property
     def figures_dir(self) -> Path:
         name = f"example_{self.your_example}" if self.your_example else "your_data"
-        default = name if self.your_pairs else self.profile
+        default = name if self.your_pairs else self.profile + TARGETS * bool(self.target_data)
         return self.out_path / "figures" / (self.study_name or default)
 
 

@@ -81,6 +81,9 @@ Arms = Annotated[str, BeforeValidator(_arms)]
 Extra = Annotated[str, AfterValidator(_extra)]
 
 QueryControl = Literal["arbitrary", "fresh", "variables", "entities"]
+TargetData = Literal[
+    "cfq-1000", "cfq-10000", "cfq-all", "e2e", "tatoeba", "cogs", "svamp", "queries", "sentences"
+]
 TranslationControl = Literal["duplicates", "descriptions"]
 LinkingData = Literal["scan", "geo", "adv", "geography", "advising", "translation"]
 Link = Literal["none", "inductive", "deductive", "deductive_variants"]

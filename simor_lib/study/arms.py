@@ -1,8 +1,11 @@
 """`Arm`: a name, what it does to the training pairs, and what it changes in the recipe."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import product
+from math import prod
+from typing import Any, Self
 
 from simor_lib.base.checks import hint
 from simor_lib.base.errors import InputError
@@ -10,6 +13,8 @@ from simor_lib.base.pairs import Pair, TrainingPairs
 from simor_lib.base.storage import digest
 from simor_lib.data.dataset import Data
 from simor_lib.models.recipe import FIELDS, Recipe
+
+MOST_TRIALS = 100  # of one arm
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class Arm:
     With a name alone, it trains on the pairs as they are. `targets` is a function(source, target)
     that gives the other right targets, or a built-in such as `orders(10)`. `pairs` is a
     function(pairs, seed) that gives the arm's training pairs. Other keywords change the recipe.
+    One that lists several values, as in `dropout=[0, 0.1, 0.3]`, is tuned on validation.
     """
 
     def __init__(
@@ -63,8 +69,28 @@ class Arm:
             raise InputError(f"Arm {name}: pairs is a function(pairs, seed), in place of targets")
         for unknown in recipe.keys() - FIELDS.keys():
             raise InputError(f"Arm {name}: a recipe has no {unknown!r}.{hint(unknown, FIELDS)}")
-        self.name, self.targets, self.pairs, self.recipe = name, targets, pairs, recipe
+        self.name, self.targets, self.pairs = name, targets, pairs
+        self.tuned = {n: list(own) for n, own in recipe.items() if isinstance(own, list | tuple)}
+        for field_name, own in self.tuned.items():
+            if not own or any(own.count(value) > 1 for value in own):
+                raise InputError(f"Arm {name}: give {field_name} one value or more, and none twice")
+        if prod(map(len, self.tuned.values())) > MOST_TRIALS:
+            raise InputError(f"Arm {name}: its values make more than {MOST_TRIALS} trials")
+        self.recipe = recipe | {n: own[0] for n, own in self.tuned.items()}  # until they are tuned
         self.levels = levels  # what sets it apart in its records; by default its place
 
     def __repr__(self) -> str:
-        return f"Arm({self.name!r}{''.join(f', {n}={v!r}' for n, v in self.recipe.items())})"
+        fields = (self.recipe | self.tuned).items()
+        return f"Arm({self.name!r}{''.join(f', {n}={v!r}' for n, v in fields)})"
+
+    @property
+    def settings(self) -> list[dict[str, Any]]:
+        """Every combination of the values that it lists; none, if it lists none."""
+        every = product(*self.tuned.values()) if self.tuned else ()
+        return [dict(zip(self.tuned, own, strict=True)) for own in every]
+
+    def at(self, values: Mapping[str, Any], name: str = "") -> Self:
+        """A copy whose recipe has these values."""
+        arm = copy.copy(self)
+        arm.name, arm.recipe = name or self.name, self.recipe | dict(values)
+        return arm

@@ -20,7 +20,7 @@ from simor_lib.data.frames import pairs_of
 from simor_lib.models.recipe import Recipe
 from simor_lib.study.arms import Arm, Change, Made
 from simor_lib.study.fitting import about
-from simor_lib.targets.extra import ExtraPairs, Listed, listed_by
+from simor_lib.targets.extra import DrawnPairs, ExtraPairs, Listed, listed_by
 from simor_lib.targets.forms import Forms
 from simor_lib.targets.queries import (
     REWRITINGS,
@@ -142,6 +142,20 @@ def many_targets(k: Factor = 10, listed: Lister | None = None) -> Change:
     """
     once = lru_cache(1)(lambda data: _many(data, k, listed))
     return Change(lambda data, _, seed: once(data)(seed), listed=listed)
+
+
+def _fresh(data: Data, _: Recipe, seed: int) -> Made:
+    train, forms, new_texts, identity = material(data, None)
+    if all(forms.ways(pair).size == 1 for pair in train):
+        raise _no_other_form(data, forms)
+    pairs, method = DrawnPairs(train, forms, seed), digest(["fresh", *identity])
+    facts = {"pairs": len(pairs), "plain_pairs": len(train)}
+    return Made(pairs, digest([data.train_digest, method]), method, facts, new_texts)
+
+
+def fresh_targets() -> Change:
+    """A new draw from all of a pair's right targets, each time that the pair is trained on."""
+    return Change(_fresh)
 
 
 def _by_function(function: UserFunction, data: Data, _: Recipe, seed: int) -> Made:

@@ -13,6 +13,17 @@ FOLDER = "choices"
 
 
 @dataclass(frozen=True)
+class Scored:
+    """A trial of one arm with some of the values that it lists."""
+
+    id: str  # a digest of its pilot run
+    arm: str
+    values: dict[str, Any]
+    steps: int
+    score: float  # on validation
+
+
+@dataclass(frozen=True)
 class Choices:
     asked: str  # a digest of the data, and of the recipe and the cap as the user gave them
     recipe: dict[str, Any]  # the fields that can follow the data
@@ -24,6 +35,8 @@ class Choices:
     seed: int = 0  # of those runs
     scores: dict[str, float] = field(default_factory=dict)  # theirs, on validation
     best: str = ""  # of the baseline and the rivals
+    trials: list[Scored] = field(default_factory=list)
+    tuned: dict[str, dict[str, Any]] = field(default_factory=dict)  # each arm's best values
 
     def write(self, folder: Path, study: str) -> None:
         write_stored(_path(folder, study), "choices", asdict(self))

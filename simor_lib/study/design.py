@@ -6,11 +6,12 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from simor_lib.base.arguments import checked
-from simor_lib.base.checks import CountOrAuto, Positive, Seed, explained
+from simor_lib.base.checks import Count, CountOrAuto, Positive, Seed, explained
 from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair
+from simor_lib.base.progress import log
 from simor_lib.base.storage import digest, slug
-from simor_lib.data.dataset import Data
+from simor_lib.data.dataset import Data, subset
 from simor_lib.engines import EngineName
 from simor_lib.engines.support import require_supported
 from simor_lib.metrics.metric import Metric, Scorer
@@ -54,6 +55,8 @@ class Design:
         *,
         rivals: list[RivalName | Arm] | None = None,
         most_steps: CountOrAuto = "auto",
+        trial_steps: Count = 0,
+        train_size: Count = 0,
         recipe: Any = None,
         metrics: Any = (),
         seeds: list[Seed] = [1, 2, 3],  # noqa: B006
@@ -73,6 +76,7 @@ class Design:
         self.arms = one_and_many(data) if arms is None else arms
         self.rivals = [*RIVALS] * (arms is None) if rivals is None else rivals
         self.most_steps = 0 if most_steps == "auto" else int(most_steps)
+        self.trial_steps, self.train_size = trial_steps, train_size
         self.metrics = [metrics] if is_one else list(metrics)
         self.recipe, self.seeds, self.beam, self.engine = recipe or Recipe(), seeds, beam, engine
         self.group, self.settings = group, settings
@@ -84,6 +88,9 @@ class Design:
         if not (setup or self.setup.study_name):
             raise InputError(f"A study's name needs a letter or a digit: {name!r}")
         self._check()
+        if len(trials := {len(arm.settings) or 1 for arm in self.arms}) > 1:
+            words = "Some arms get %s trials and others %s, which favours the first"
+            log.warning(words, max(trials), min(trials))
 
     def _check(self) -> None:
         """The arms and seeds, as they now stand."""
@@ -91,10 +98,26 @@ class Design:
         _require_distinct("seed", self.seeds)
         _require_distinct("arm", (slug(arm.name).casefold() for arm in own if self.arms))
         require_few(len(own), len(self.seeds))
-        for recipe in (replace(self.recipe, **arm.recipe) for arm in own):
+        tried = (arm.at(values) for arm in own for values in arm.settings or [{}])
+        for recipe in (replace(self.recipe, **arm.recipe) for arm in tried):
             require_supported(recipe, self.engine, self.setup.precision, prefix=self.data.prefix)
         if self.rivals and not self._judged_by:
             raise InputError("Rivals need a validation split to be screened on: give rivals=[]")
+        if any(arm.tuned for arm in own):
+            if self.rivals:
+                raise InputError(
+                    "An arm that lists values is tuned, and a rival is not. Give the rivals as "
+                    f"arms, with the same lists, and set {self.data.prefix}rivals to []."
+                )
+            if not self._judged_by:
+                raise InputError("An arm that lists values needs a validation split to be tuned on")
+        if self.train_size and self.train_size > (held := len({p.source for p in self.data.train})):
+            raise InputError(f"train_size is {self.train_size:,}, but there are {held:,} sources")
+
+    @property
+    def _sized_by(self) -> Data:
+        """As much data as each run trains on."""
+        return subset(self.data, self.train_size, 0)
 
     @property
     def _judged_by(self) -> tuple[str, str] | None:
@@ -105,12 +128,17 @@ class Design:
     def _runs(self, wanted: Sequence[tuple[Arm, int]], fields: dict[str, Any]) -> Iterator[Run]:
         """`fields` fill in what the recipe leaves to the data."""
         changes = {arm: change_of(arm) for arm in dict(wanted)}
+        methods: dict[Arm, Made] = {}
         added = self.data.added_metrics(self.metrics)
         usual = _fit(self.data, replace(self.recipe, **fields))
         for arm, seed in wanted:
-            recipe = sized(self.data, self.recipe, arm.recipe, fields)
+            recipe = sized(self._sized_by, self.recipe, arm.recipe, fields)
             data = fitted(self.data, recipe).data
-            made = changes[arm].make(data, recipe, seed)
+            made = changes[arm].make(subset(data, self.train_size, seed), recipe, seed)
+            if self.train_size:  # a method is the same for all seeds, and may depend on the pairs
+                if arm not in methods:
+                    methods[arm] = changes[arm].make(subset(data, self.train_size, 0), recipe, 0)
+                made = replace(made, method=methods[arm].method)
             yield self._run(arm, data, recipe, made, seed, added, asdict(usual))
 
     def _run(
@@ -133,15 +161,16 @@ class Design:
         fixed = [metric for metric in data.curve_metrics if not metric.id or metric.name == keeper]
         ids = {metric.name: metric.id for metric in data.metrics if metric.id}
         ids |= {metric.name: metric.id for metric in added}
-        place = self.arms.index(arm) if arm in self.arms else len(self.arms)
+        names = [own.name for own in self.arms]
+        stated = {"train_size": self.train_size, "metrics": ids}
         return Run(
             experiment=self.name,
             condition=arm.name,
             data=data.name or self.name,
             group=self.group,
-            levels=dict(arm.levels or {"arm": place}),
+            levels=dict(arm.levels or {"arm": [*names, arm.name].index(arm.name)}),
             data_digest=data.digest,
-            settings={**data.settings, **self.settings, **({"metrics": ids} if ids else {})},
+            settings={**data.settings, **self.settings, **{n: v for n, v in stated.items() if v}},
             facts={**made.facts, **data.facts},
             method=made.method,
             changed=[name for name, value in asdict(recipe).items() if value != usual[name]],

@@ -18,10 +18,11 @@ def results_frame(records: Sequence[Record]) -> pd.DataFrame:
     rows = [
         {name: getattr(score if name in scored else record, name) for name in RUN + scored + ORIGIN}
         | {"versions": " ".join(f"{name}={number}" for name, number in record.versions.items())}
+        | {"commit": record.commit, "processor": record.processor}
         for record in records
         for score in record.scores
     ]
-    return pd.DataFrame(rows, columns=[*RUN, *scored, *ORIGIN, "versions"])
+    return pd.DataFrame(rows, columns=[*RUN, *scored, *ORIGIN, "versions", "commit", "processor"])
 
 
 def curves_frame(records: Sequence[Record]) -> pd.DataFrame:

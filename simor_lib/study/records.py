@@ -74,6 +74,8 @@ class Record:
     model_id: str = ""  # ends the name of the model's folder
     method: str = ""  # a digest of how the arm makes its pairs
     changed: list[str] = field(default_factory=list)  # the arm's own parameters, not the group's
+    commit: str = ""  # these two are of the process that finished the training
+    processor: str = ""
 
     @property
     def name(self) -> str:
@@ -117,7 +119,7 @@ class Record:
         write_stored(path, "record", fields)
 
 
-_OPTIONAL = ("model_id", "method", "changed")
+_OPTIONAL = ("model_id", "method", "changed", "commit", "processor")
 _CHECKED = TypeAdapter(Record)
 
 

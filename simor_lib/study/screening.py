@@ -1,4 +1,4 @@
-"""Pilot runs with one seed, which settle the steps and the best rival. None sees a test set."""
+"""Pilot runs with one seed, which settle what a study chooses. None sees a test set."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -34,7 +34,7 @@ def identity(runs: Sequence[Run]) -> str:
     return digest([run.condition, run.training.id, run.references_digest, run.beam] for run in runs)
 
 
-def _records(runs: Sequence[Run], setup: Setup) -> list[Record]:
+def records(runs: Sequence[Run], setup: Setup) -> list[Record]:
     """They stay under runs/, as they are no part of the study's results."""
     tasks = [run.task(setup) for run in runs if not run.record_path.exists()]
     do_all(f"pilot runs of {runs[0].training.recipe.steps:,} steps", tasks, setup)
@@ -47,10 +47,10 @@ def grown(choices: Choices, pilots: Callable[[int], list[Run]], setup: Setup) ->
     """The steps are doubled, up to the cap, while any pilot's curve rises."""
     tried = [choices.recipe["steps"]]
     while (steps := tried[-1]) < choices.most_steps:
-        records = _records(pilots(steps), setup)
-        (score,) = records[0].scores
+        done = records(pilots(steps), setup)
+        (score,) = done[0].scores
         rising = [
-            r.condition for r in records if is_rising([r], score.split, score.metric) is not False
+            r.condition for r in done if is_rising([r], score.split, score.metric) is not False
         ]
         if not rising:
             break
@@ -61,7 +61,7 @@ def grown(choices: Choices, pilots: Callable[[int], list[Run]], setup: Setup) ->
 
 def screened(choices: Choices, runs: Sequence[Run], setup: Setup) -> Choices:
     """The first run is the baseline's, which wins a tie."""
-    scores = {record.condition: record.scores[0] for record in _records(runs, setup)}
+    scores = {record.condition: record.scores[0] for record in records(runs, setup)}
     sign = -1 if next(iter(scores.values())).scale.lower_is_better else 1
     values = {name: score.value for name, score in scores.items()}
     best = max(values, key=lambda name: sign * values[name])

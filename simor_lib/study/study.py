@@ -13,7 +13,7 @@ from simor_lib.base.storage import digest
 from simor_lib.models.recipe import FOLLOWING
 from simor_lib.running.estimate import Trial, seconds_for
 from simor_lib.show.formats import listed, write
-from simor_lib.study import screening
+from simor_lib.study import screening, tuning
 from simor_lib.study.arms import Arm
 from simor_lib.study.choices import Choices, read_choices
 from simor_lib.study.design import Design
@@ -47,7 +47,8 @@ class Study(Design):
 
     Without `arms`, one target for each source meets many. `rivals` are screened on validation with
     one seed, and the best joins the arms if it beats the first of them. Steps that the recipe
-    leaves open are doubled while validation curves rise, up to `most_steps`.
+    leaves open are doubled while validation curves rise, up to `most_steps`. An arm that lists
+    values gets a trial of each, of `trial_steps`. Each seed draws `train_size` training sources.
 
     `out_dir`, `device`, `workers`, `cluster` and the like say where the work is done. Finished work
     is found under `out_dir`, and is never repeated. docs/reference.md explains the arguments.
@@ -64,10 +65,26 @@ class Study(Design):
         data = fitted(self.data, self.recipe).data
         return rivals_of(self.rivals, self.arms, data, self.recipe)
 
+    @property
+    def _pilot_seed(self) -> int:
+        return next(seed for seed in count(screening.SEED) if seed not in self.seeds)
+
+    def _candidates(self, choices: Choices, steps: int = 0) -> list[tuning.Candidate]:
+        """Their seed is their own, so that the winner's luck does not count in the results."""
+        settings = [(arm, values) for arm in self.arms for values in arm.settings]
+        if not (settings and self._judged_by):
+            return []
+        short = {"steps": self.trial_steps or steps} if self.trial_steps or steps else {}
+        arms = (a.at(short | own, f"{a.name}, {tuning.in_words(own)}") for a, own in settings)
+        runs = self._runs([(arm, self._pilot_seed) for arm in arms], choices.recipe)
+        return [
+            tuning.Candidate(arm.name, values, screening.as_pilot(run, *self._judged_by))
+            for (arm, values), run in zip(settings, runs, strict=True)
+        ]
+
     def _pilots(self, arms: Sequence[Arm], choices: Choices, steps: int = 0) -> list[Run]:
         """Without rivals they have the first seed, so that no training is lost."""
-        fresh = next(seed for seed in count(screening.SEED) if seed not in self.seeds)
-        seed = fresh if self.rivals else self.seeds[0]
+        seed = self._pilot_seed if self.rivals else self.seeds[0]
         fields = choices.recipe | ({"steps": steps} if steps else {})
         runs = self._runs([(arm, seed) for arm in arms], fields)
         return (
@@ -83,14 +100,16 @@ class Study(Design):
         if not all(getattr(recipe, name) for name in FOLLOWING):
             curves = [split.digest for split in data.curves.values()]
             given = [recipe.stated(), self.most_steps, self.engine]
+            given += [self.train_size] * bool(self.train_size)
             asked = digest([data.digest, curves, data.keep_best, given])
-            fields, most = sizes(data, recipe, self.most_steps)
+            fields, most = sizes(self._sized_by, recipe, self.most_steps)
             grows = self._judged_by and fields["steps"] < most
             found = Choices(asked, fields, most, [] if grows else [fields["steps"]])
         stored = read_choices(self.setup.figures_dir, self.name)
         if not stored or stored.asked != found.asked:
             return found
         found = replace(found, recipe=stored.recipe, tried=stored.tried) if stored.asked else found
+        found = tuning.with_trials(found, stored.trials, self._candidates(found))
         rivals = self._rivals() if stored.best else []
         entrants = self._pilots([self.arms[0], *rivals], found) if rivals else []
         return stored if stored.screening == screening.identity(entrants) else found
@@ -99,10 +118,11 @@ class Study(Design):
     def is_settled(self) -> bool:
         """Whether no pilot run is left to do."""
         choices = self.choices
-        return bool(choices.tried and (choices.best or not self._rivals()))
+        is_tuned = all(arm.name in choices.tuned for arm in self.arms if arm.tuned)
+        return bool(choices.tried and is_tuned and (choices.best or not self._rivals()))
 
     def choose(self) -> Choices:
-        """Do the pilot runs that the steps and the choice of a rival need, and store both."""
+        """Do the pilot runs that settle the steps, the tuning and the rival. Store the choices."""
         choices, rivals, folder = self.choices, self._rivals(), self.setup.figures_dir
         if rivals and not choices.best:
             self.first_runs()  # so that an arm that cannot be made is refused before any training
@@ -113,8 +133,10 @@ class Study(Design):
         if rivals and not choices.best:
             entrants = self._pilots([self.arms[0], *rivals], choices)
             choices = screening.screened(choices, entrants, self.setup)
+        if tuning.left(choices, candidates := self._candidates(choices)):
+            choices = tuning.tuned(choices, candidates, self.setup)
         if (stored := read_choices(folder, self.name)) != choices and (
-            stored or choices.asked or choices.best
+            stored or choices.asked or choices.best or choices.trials
         ):
             choices.write(folder, self.name)
         return choices
@@ -130,7 +152,9 @@ class Study(Design):
             fields = choices.recipe | ({"steps": steps} if steps else {})
             final = self._runs([(arm, s) for s in self.seeds for arm in (*arms, *more)], fields)
             finished = by_id([self.setup.figures_dir])
-            left = self._pilots(piloted, choices, steps), (r for r in final if r.id not in finished)
+            tried = (one.run for one in tuning.left(choices, self._candidates(choices, steps)))
+            pilots = [*self._pilots(piloted, choices, steps), *tried]
+            left = pilots, (run for run in final if run.id not in finished)
             seconds = seconds_for([jobs_for(own, trials) for own in left], self.engine, self.setup)
             if isinstance(seconds, str):
                 return f"unknown, as a trial failed: {seconds}"
@@ -147,6 +171,10 @@ class Study(Design):
             fate = f"The best joins the arms if it beats {arms[0].name} on validation."
             fate = f"On validation, {choices.best} came first." if choices.best else fate
             plan["Rivals"] = f"{listed(arm.name for arm in rivals)}. {fate}"
+        if tuned := [arm for arm in self.arms if arm.tuned]:
+            plan["Tuning"] = " ".join(tuning.note(arm, choices) for arm in tuned)
+        if self.train_size:
+            plan["Subsets"] = f"Each seed draws {self.train_size:,} of the training sources."
         if self.setup.cluster == "local":
             plan["Time left here"] = f"{self.time_left()}."
         return preview(fitted(self.data, self.recipe).data, self.first_runs(), choices, plan)
@@ -184,7 +212,8 @@ class Study(Design):
 
     def _final_arms(self, choices: Choices) -> list[Arm]:
         rivals = self._rivals() if choices.best else []
-        return [*self.arms, *(arm for arm in rivals if arm.name == choices.best)]
+        arms = (arm.at(choices.tuned.get(arm.name, {})) for arm in self.arms)
+        return [*arms, *(arm for arm in rivals if arm.name == choices.best)]
 
     def runs(self, wanted: Iterable[tuple[str, int]] | None = None) -> Iterator[Run]:
         """A run for each arm's name and seed, or for those that are wanted. Nothing is trained.
@@ -199,5 +228,6 @@ class Study(Design):
 
     def first_runs(self) -> list[Run]:
         """Of each arm and each rival, with the first seed."""
-        wanted = [(arm, self.seeds[0]) for arm in (*self.arms, *self._rivals())]
-        return list(self._runs(wanted, self.choices.recipe))
+        choices = self.choices
+        arms = [*self._final_arms(choices)[: len(self.arms)], *self._rivals()]
+        return list(self._runs([(arm, self.seeds[0]) for arm in arms], choices.recipe))

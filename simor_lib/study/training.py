@@ -15,6 +15,7 @@ from safetensors import SafetensorError, safe_open
 
 from simor_lib.base.errors import InputError, batch_advice, if_memory_runs_out
 from simor_lib.base.pairs import Pair, Split, TrainingPairs
+from simor_lib.base.provenance import provenance
 from simor_lib.base.storage import SCRATCH, digest, parse_stored, read_stored, slug, write_stored
 from simor_lib.engines import (
     CHECKPOINT,
@@ -206,6 +207,7 @@ class Training:
     def _train(self, hardware: Hardware) -> dict[str, Any]:
         if stated(self.recipe) != self.stated:
             raise InputError(f"The model {self.recipe.model!r} has changed since the study began")
+        origin = provenance()  # now, as a checkout may move on while this trains
         notes: Notes = {"curve": [], "kept_step": 0, "kept_value": None, "seconds": 0.0}
         counted_to = time.monotonic()
         sources = [text for split in self.monitors.values() for text in split.sources]
@@ -234,6 +236,7 @@ class Training:
                 self.pairs, texts, self.recipe, self.seed, validate, self.folder, hardware, notes
             )
         return {
+            **origin,
             "device": log.device,
             "threads": hardware.threads,
             "versions": library_versions(self._engine),

@@ -76,3 +76,20 @@ class ExtraPairs:
         while len(drawn) < copy:
             drawn.add(rank := rng.randrange(1, size))
         return Pair(pair.source, nth(rank))
+
+
+@dataclass(frozen=True)
+class DrawnPairs:
+    """Each pair so many times that a training sees a new draw from all its forms at every use."""
+
+    pairs: Sequence[Pair]
+    forms: Forms
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.pairs) * MOST_TARGETS
+
+    def __getitem__(self, index: int) -> Pair:
+        pair = self.pairs[index // MOST_TARGETS]
+        size, nth = self.forms.ways(pair)
+        return Pair(pair.source, nth(random.Random(f"{self.seed} {index}").randrange(size)))

@@ -1,0 +1,62 @@
+"""The study of notebook 10: its data sets, as the parameters ask for them, and its outputs."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from simor_lib.app.looking import looks, records_of
+from simor_lib.base.errors import InputError
+from simor_lib.base.progress import log
+from simor_lib.data.dataset import Data
+from simor_lib.papers.which import claims, views
+from simor_lib.papers.which.cases import CASES, Kind, asked
+from simor_lib.parameters.params import Params
+from simor_lib.show.formats import Output, Sentence, listed
+from simor_lib.study import verdicts
+from simor_lib.study.arms import Arm
+from simor_lib.study.choices import read_choices
+from simor_lib.study.records import Record
+
+
+def _require_committed(folder: Path, name: str, arms: Sequence[Arm]) -> None:
+    """As far as names and listed values tell."""
+    choices = read_choices(folder, name)
+    tried = [(trial.arm, trial.values) for trial in choices.trials] if choices else []
+    own = [(arm.name, values) for arm in arms for values in arm.settings or [{}]]
+    if tried and (own != tried or any(arm.recipe.keys() - arm.tuned.keys() for arm in arms)):
+        raise InputError(
+            'These are not the committed arms. Set profile = "demo" to train them on generated '
+            "data in minutes, or reproduce = True for the real data, in hours."
+        )
+
+
+def data_sets(
+    params: Params, kind: Kind, arms: Sequence[Arm]
+) -> Iterator[tuple[str, Data, dict[str, Any]]]:
+    """Each one's name, its data, and the rest of its `Study`'s arguments.
+
+    There are none where the committed records are looked at.
+    """
+    for case in (case for case in asked(params) if case.kind == kind):
+        if looks(params):
+            _require_committed(records_of(params), case.name, arms)
+        else:
+            log.info("%s", case.title)
+            yield case.name, case.load(params), case.settings(params)
+
+
+def outputs(params: Params, records: Sequence[Record]) -> dict[str, Output]:
+    stored = {case.title: read_choices(records_of(params), name) for name, case in CASES.items()}
+    tuned = {title: choices for title, choices in stored.items() if choices and choices.trials}
+    judged, ran = claims.judged(records), {record.experiment for record in records}
+    every = asked(params.model_copy(update={"target_data": ()}))
+    absent = listed(case.name for case in every if case.name not in ran)
+    found = {
+        "which_target": views.picture(records),
+        "which_target_missing": Sentence(f"Not run: {absent or 'none'}."),
+        "verdicts": verdicts.table(judged, "{}.".format) if judged else None,
+        "scores": views.scores(records) if any(claims.by_case(records)) else None,
+        "trials": views.trials(tuned) if tuned else None,
+        "cogs_kinds": views.cogs_kinds(records),
+    }
+    return {name: item for name, item in found.items() if item is not None}

@@ -1,0 +1,36 @@
+"""Where a result came from: the library's commit, and the processor."""
+
+import json
+import shutil
+import subprocess
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+
+import archspec.cpu
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    command = ["git", "--no-optional-locks", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False).stdout
+
+
+def commit_of(package: Path) -> str:
+    """Of a checkout, with "-dirty" if the package is edited; or the one that pip installed from.
+
+    It is empty for a wheel. A repository further up is the user's, and says nothing of this code.
+    """
+    if (package.parent / ".git").exists() and shutil.which("git"):
+        commit = _git(package, "rev-parse", "--verify", "--quiet", "HEAD").strip()
+        return commit and commit + "-dirty" * bool(_git(package, "status", "--porcelain", "."))
+    origin = json.loads(distribution("simor").read_text("direct_url.json") or "{}")
+    return str(origin.get("vcs_info", {}).get("commit_id", ""))
+
+
+@cache
+def provenance() -> dict[str, str]:
+    """A cloud machine's brand names no generation, so the microarchitecture follows it."""
+    processor = f"{archspec.cpu.brand_string() or 'unknown'} ({archspec.cpu.host().name})"
+    return {"commit": commit_of(PACKAGE), "processor": processor}
