@@ -22,6 +22,7 @@ ON_THE_PAGE = {
     "08_linking": ("links", "linking"),
 }
 NAMES = sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb"))
+STEPS = NAMES[1:-2]  # that the study executes. The last two have test files of their own.
 
 
 def code_cells(path):
@@ -30,7 +31,7 @@ def code_cells(path):
 
 def test_the_study_executes_each_of_its_notebooks_and_changes_none(tiny_study):
     copies = sorted((tiny_study.out / "runs" / "notebooks" / "tiny").glob("*.ipynb"))
-    assert [path.stem for path in copies] == NAMES[1:-1]
+    assert [path.stem for path in copies] == STEPS
     for path in [tiny_study.out / "out.ipynb", *copies]:
         assert all(cell.execution_count for cell in code_cells(path))
     assert all(code_cells(path)[1].metadata.jupyter.source_hidden for path in copies)
@@ -84,7 +85,7 @@ def test_progress_and_time_left_reach_the_terminal(tiny_study):
     assert "Notebook 03_mt_augment" in tiny_study.log
 
 
-@pytest.mark.parametrize("name", NAMES[1:-1])  # test_your_study.py runs the last
+@pytest.mark.parametrize("name", STEPS)
 def test_a_notebook_runs_alone_in_an_empty_folder(name, tmp_path):
     quick = "profile: tiny\ncfq_steps: 5\nmt_steps: 5\nparaphraser_steps: 5\nmt_percents: [50, 100]"
     quick += "\nlinking_scan_steps: 5"

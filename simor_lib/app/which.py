@@ -15,6 +15,7 @@ from simor_lib.show.formats import Output, Sentence, listed
 from simor_lib.study import verdicts
 from simor_lib.study.arms import Arm
 from simor_lib.study.choices import read_choices
+from simor_lib.study.folder import read_records
 from simor_lib.study.records import Record
 
 
@@ -23,7 +24,10 @@ def _require_committed(folder: Path, name: str, arms: Sequence[Arm]) -> None:
     choices = read_choices(folder, name)
     tried = [(trial.arm, trial.values) for trial in choices.trials] if choices else []
     own = [(arm.name, values) for arm in arms for values in arm.settings or [{}]]
-    if tried and (own != tried or any(arm.recipe.keys() - arm.tuned.keys() for arm in arms)):
+    is_other = any(one not in own for one in tried) or any(
+        arm.recipe.keys() - arm.tuned.keys() for arm in arms
+    )
+    if is_other or (read_records(folder, name) and own != tried):
         raise InputError(
             'These are not the committed arms. Set profile = "demo" to train them on generated '
             "data in minutes, or reproduce = True for the real data, in hours."

@@ -133,10 +133,15 @@ class Study(Design):
         if rivals and not choices.best:
             entrants = self._pilots([self.arms[0], *rivals], choices)
             choices = screening.screened(choices, entrants, self.setup)
-        if tuning.left(choices, candidates := self._candidates(choices)):
-            choices = tuning.tuned(choices, candidates, self.setup)
+        if undone := tuning.left(choices, candidates := self._candidates(choices)):
+            try:
+                screening.records([one.run for one in undone], self.setup)
+            finally:  # so that a study that is stopped can go on without runs/
+                choices = tuning.with_finished(choices, candidates)
+                choices.write(folder, self.name)
+            log.info("%s", " ".join(tuning.note(arm, choices) for arm in self.arms if arm.tuned))
         if (stored := read_choices(folder, self.name)) != choices and (
-            stored or choices.asked or choices.best or choices.trials
+            stored or choices.asked or choices.best
         ):
             choices.write(folder, self.name)
         return choices

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from simor_lib.base.progress import log
-from simor_lib.running.setup import Setup
 from simor_lib.study import screening
 from simor_lib.study.arms import Arm
 from simor_lib.study.choices import Choices, Scored
@@ -56,15 +54,12 @@ def left(choices: Choices, candidates: Sequence[Candidate]) -> list[Candidate]:
     return [one for one in candidates if one.id not in done]
 
 
-def tuned(choices: Choices, candidates: Sequence[Candidate], setup: Setup) -> Choices:
-    """Do the trials that are left."""
-    undone = left(choices, candidates)
-    records = screening.records([one.run for one in undone], setup)
+def with_finished(choices: Choices, candidates: Sequence[Candidate]) -> Choices:
+    """With the trials that have ended since they were stored."""
+    records = ((one, one.run.record()) for one in left(choices, candidates))
     scored = [
         Scored(one.id, one.arm, one.values, record.parameters["steps"], record.scores[0].value)
-        for one, record in zip(undone, records, strict=True)
+        for one, record in records
+        if record
     ]
-    choices = with_trials(choices, [*choices.trials, *scored], candidates)
-    for arm, values in choices.tuned.items():
-        log.info("On validation, %s does best with %s", arm, in_words(values))
-    return choices
+    return with_trials(choices, [*choices.trials, *scored], candidates)

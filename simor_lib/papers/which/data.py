@@ -64,7 +64,8 @@ def tatoeba(params: Params) -> Data:
 def cogs(params: Params) -> Data:
     def read(name: str) -> pd.DataFrame:
         rows = pairs_of(name, file_of("cogs", f"{name}.tsv", params.data_folder), "1", "2")
-        return pd.DataFrame(rows).assign(kind=pd.Series(*rows.others.values()))
+        (kinds,) = rows.others.values()
+        return pd.DataFrame(rows).assign(kind=list(map(str, kinds)))
 
     new = read("gen").drop_duplicates("source").groupby("kind")
     tests = {
