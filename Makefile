@@ -6,7 +6,7 @@ TORCH ?= torch<=2.13.0
 # An older system lacks the newest builds of many packages, and would compile them.
 INSTALL := $(BIN)/pip install --quiet --prefer-binary
 
-.PHONY: setup study lab figures notebooks test lint bench gpu
+.PHONY: setup study lab figures records notebooks test lint bench gpu
 
 setup: .venv/installed
 
@@ -28,6 +28,10 @@ lab: setup
 
 figures: setup
 	$(BIN)/simor figures $(or $(PROFILE),laptop)
+
+# Every committed record again, in days. ARGS=--help says how to make some.
+records: setup
+	$(BIN)/python scripts/make_records.py $(ARGS)
 
 # After a change to a parameter, a notebook or the committed records.
 notebooks: setup

@@ -1,13 +1,18 @@
 """The committed runs are still the runs that `laptop` asks for, down to their training pairs."""
 
+from pathlib import Path
+
 import pytest
 from helpers import ROOT, tiny
 
+from scripts import make_records
 from simor_lib.app import selection
 from simor_lib.base.storage import digest
 from simor_lib.papers.mt.paraphraser import Paraphraser
-from simor_lib.parameters.params import Params, load_params
-from simor_lib.study.folder import read_records
+from simor_lib.papers.which.claims import run_names
+from simor_lib.parameters.params import Params, load_params, read_parameter_file
+from simor_lib.study.folder import is_committed, read_records
+from simor_lib.study.records import run_name
 from simor_lib.targets.paraphrases import Paraphrases
 
 EVERY_CONDITION = {
@@ -40,3 +45,35 @@ def test_translation_runs_keep_their_ids(tmp_path, monkeypatch):
     params = tiny(tmp_path, only="mt", mt_controls="duplicates", mt_validation_references=2)
     assert digest(sorted(run.id for run in selection.plan(params))) == "651f26f5e639d6f1"
     assert [leg.id for leg in Paraphraser(params).legs] == ["efdd2b64e8eaea45", "a29d4914d7b5abdc"]
+
+
+def test_one_command_asks_for_every_committed_run(monkeypatch, tmp_path):
+    asked = {}
+
+    def note(arguments):
+        _, path, *flags = arguments
+        given = read_parameter_file(Path(path)) | dict(zip(flags[1::3], flags[2::3], strict=True))
+        params = load_params(given, Params)
+        conditions = [(e, c) for e, own in selection.select(params).items() for c in own]
+        names = [run_name(*one, seed) for one in conditions for seed in params.seeds]
+        asked.setdefault(params.study_name, set()).update(
+            run_names(params) if params.target_data else names
+        )
+        assert (params.precision, params.out_path) == ("fp32", tmp_path)
+
+    monkeypatch.setattr(make_records, "simor", note)
+    monkeypatch.setattr(make_records, "file_of", lambda *parts: Path(*parts[:2]))
+    monkeypatch.setattr("sys.argv", ["", *make_records.STUDIES, "--out-dir", str(tmp_path)])
+    make_records.main()
+    committed = {name: {r.name for r in read_records(ROOT / "figures" / name)} for name in asked}
+    assert asked["laptop"] >= committed["laptop"]
+    assert asked["laptop-targets"] >= committed["laptop-targets"]
+    assert asked["e2e-t5"] == committed["e2e-t5"]
+    folders = {
+        path.parent.name
+        for path in (ROOT / "figures").glob("*/records")
+        if is_committed(path.parent)
+    }
+    assert {name for name in folders - committed.keys() if "agreement" not in name} <= {
+        "candidates"
+    }
