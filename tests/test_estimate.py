@@ -14,6 +14,10 @@ from simor_lib.running import estimate
 from simor_lib.running.estimate import Job, Pace, side_by_side
 
 
+def at_pace(monkeypatch, pace):
+    monkeypatch.setattr(estimate, "outcomes", lambda tasks, _: ((name, pace) for name in tasks))
+
+
 @pytest.fixture
 def lines(monkeypatch):
     said = []
@@ -28,7 +32,7 @@ def lines(monkeypatch):
 
 @pytest.fixture
 def a_second_a_step(monkeypatch):
-    monkeypatch.setattr(estimate, "in_worker", lambda task: [Pace(1, 0)] * len(task.args[0]))
+    at_pace(monkeypatch, Pace(1, 0))
 
 
 def test_jobs_go_to_the_first_free_worker():
@@ -47,7 +51,7 @@ def test_a_new_study_counts_its_runs_and_the_paraphrasers_training(lines, tmp_pa
 
 
 def test_decoding_counts_by_its_sentences_and_its_beam(lines, tmp_path, monkeypatch):
-    monkeypatch.setattr(estimate, "in_worker", lambda task: [Pace(0.5, 0.1)] * len(task.args[0]))
+    at_pace(monkeypatch, Pace(0.5, 0.1))
     for beam in (1, 3):
         grid.announce(tiny(tmp_path, only="cfq/*/x1", cfq_beam=beam))
     # 120 steps take 60 s, and three validations of 60 sentences count as 108 pairs. The 90 test

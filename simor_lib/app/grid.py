@@ -20,7 +20,7 @@ from simor_lib.papers.mt import study as mt
 from simor_lib.parameters.params import Experiment, Params
 from simor_lib.running.dispatch import do_all
 from simor_lib.running.estimate import Job, seconds_for
-from simor_lib.running.workers import in_worker
+from simor_lib.running.workers import in_worker, warm_up
 from simor_lib.study.finishing import by_id, finish, gather
 from simor_lib.study.folder import study_lock
 from simor_lib.study.records import Record
@@ -97,6 +97,8 @@ def announce(params: Params, experiment: Experiment | None = None) -> None:
         for name, own in select(params).items()
         if experiment in (None, name)
     }
+    if len(list(params.figures_dir.glob("records/*.json"))) < sum(counts.values()):
+        warm_up()
     before, jobs = mt.load_material(params).preparation() if "mt" in counts else [], []
     for name, count in counts.items():
         if name == "mt" and before:  # until the paraphrases are made, no cell has an id

@@ -4,6 +4,7 @@ import heapq
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from simor_lib.base.progress import quietly
 from simor_lib.engines import EngineName, check_engine, engine_for, get_engine
 from simor_lib.models.recipe import Hardware, Recipe
 from simor_lib.running.setup import Setup
-from simor_lib.running.workers import in_worker
+from simor_lib.running.workers import outcomes
 
 TRIAL_SECONDS, TRIAL_STEPS = 3.0, 50  # a trial ends with the first of these
 
@@ -97,11 +98,11 @@ def side_by_side(seconds: Iterable[float], workers: int) -> float:
     return max(free_at)
 
 
-def _try(trials: list[Trial], engine: EngineName, hardware: Hardware) -> list[Pace] | str:
+def _try(trial: Trial, engine: EngineName, hardware: Hardware) -> Pace | str:
     check_engine(engine, hardware)  # no run could start, so this error is raised
     try:
         with quietly():
-            return [trial(hardware) for trial in trials]
+            return trial(hardware)
     except (InputError, RunError) as error:  # some runs may still succeed
         return str(error)
 
@@ -111,17 +112,20 @@ _PACES: dict[tuple[Trial, Hardware], Pace] = {}
 
 def seconds_for(stages: Sequence[Sequence[Job]], engine: EngineName, setup: Setup) -> float | str:
     """The time for stages that follow one another, or why it cannot be told."""
-    hardware = setup.hardware
+    hardware, workers = setup.hardware, min(setup.slots, max(cores() // setup.threads, 1))
     trials = dict.fromkeys(job.trial for stage in stages for job in stage)
-    if new := [trial for trial in trials if (trial, hardware) not in _PACES]:
-        found = in_worker(partial(_try, new, engine, hardware))
-        if isinstance(found, str):
-            return found
-        _PACES.update({(trial, hardware): pace for trial, pace in zip(new, found, strict=True)})
+    new = [trial for trial in trials if (trial, hardware) not in _PACES]
+    tasks = {str(place): partial(_try, trial, engine, hardware) for place, trial in enumerate(new)}
+    with closing(outcomes(tasks, workers)) as found:  # side by side, as the runs will be
+        for place, pace in found:
+            if isinstance(pace, Exception):
+                raise pace
+            if isinstance(pace, str):
+                return pace
+            _PACES[new[int(place)], hardware] = pace
 
     def seconds(job: Job) -> float:
         pace = _PACES[job.trial, hardware]
         return job.steps * pace.step + job.pairs * pace.pair
 
-    workers = min(setup.slots, max(cores() // setup.threads, 1))
     return sum(side_by_side(map(seconds, stage), workers) for stage in stages)

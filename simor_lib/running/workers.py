@@ -16,6 +16,7 @@ from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import cycle
 from logging.handlers import QueueHandler
+from multiprocessing import forkserver, resource_tracker
 from multiprocessing.connection import Connection
 from multiprocessing.context import BaseContext
 from types import ModuleType
@@ -118,6 +119,14 @@ def _spawning() -> Iterator[None]:
         for name in os.environ.keys() - before.keys():
             del os.environ[name]
         os.environ.update(before)
+
+
+def warm_up() -> None:
+    """Start the workers' server, if they have one, so that it imports while this process plans."""
+    if _context(bool(cards())).get_start_method() == "forkserver":
+        resource_tracker.ensure_running()  # first, as its start lets Ctrl-C through again
+        with _spawning():
+            forkserver.ensure_running()
 
 
 class Slot:
