@@ -4,8 +4,11 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+import archspec.cpu
 
 # Slurm sets one or both in a job that has GPUs.
 JOB_GPUS = ("SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS")
@@ -13,6 +16,11 @@ JOB_GPUS = ("SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS")
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def computes_bf16() -> bool:
+    """Whether the processor has instructions for it. Only Linux has been seen to gain by them."""
+    return sys.platform == "linux" and "avx512_bf16" in archspec.cpu.host()
 
 
 def cards() -> list[str]:

@@ -22,6 +22,7 @@ FORMAT_VERSIONS = {
     "paraphrases": 1,
     "record": 1,
     "choices": 1,
+    "precision": 1,
     "query-shapes": 1,
     "status": 1,
     "study": 1,

@@ -56,7 +56,7 @@ def use_hardware(hardware: Hardware, knows_mps: bool = True) -> torch.device:
 
 
 def training_precision(hardware: Hardware, device: torch.device, knows_bf16: bool = True) -> str:
-    """A key of `TYPES`. `auto` is fp32 without CUDA, and with it bf16 if it can, else fp16."""
+    """A key of `TYPES`. With CUDA, `auto` is bf16 if it can be, and else fp16."""
     asked = hardware.precision
     if device.type == "mps":
         if asked not in ("auto", "fp32"):
@@ -65,7 +65,8 @@ def training_precision(hardware: Hardware, device: torch.device, knows_bf16: boo
     if device.type == "cpu":
         if asked == "fp16":
             raise InputError("precision is 'fp16', which needs CUDA. Use 'auto', 'fp32' or 'bf16'.")
-        return "fp32" if asked == "auto" else asked
+        usual = hardware.auto_on_cpu if knows_bf16 else "fp32"
+        return usual if asked == "auto" else asked
     has_bf16 = torch.cuda.get_device_capability(device)[0] >= FIRST_WITH_BF16
     if asked == "auto":
         return "bf16" if has_bf16 and knows_bf16 else "fp16"

@@ -201,3 +201,4 @@ class Hardware:
     device: Device = "cpu"
     threads: int = 1
     precision: Precision = "auto"
+    auto_on_cpu: Literal["fp32", "bf16"] = "fp32"  # as the study has settled it

@@ -1,6 +1,7 @@
 """Where a study's work is done, and where its files go. None of it is part of a result."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from simor_lib.base.checks import Count, CountOrAuto, Positive
 from simor_lib.base.machine import cards, cores
 from simor_lib.base.project import home
+from simor_lib.base.storage import read_stored
 from simor_lib.models.recipe import Device, Hardware, Precision
 from simor_lib.running.tasks import Task
 from simor_lib.show.live import Poll
@@ -37,8 +39,9 @@ class Setup(BaseModel):
     """`cpu`, `cuda`, `mps` (Apple's GPU), or `auto`, which takes [a GPU that
     works](engines.md#on-a-gpu)."""
     precision: Precision = "auto"
-    """Of training: `fp32`, `bf16`, `fp16`, or `auto`, which is [fp32 on a CPU and 16 bits on a
-    card](engines.md#on-a-gpu). `bf16` also applies to pretrained paraphrasers."""
+    """Of training: `fp32`, `bf16`, `fp16`, or `auto`, which is 16 bits on [a
+    GPU](engines.md#on-a-gpu) and on [some CPUs](engines.md#precision-on-a-cpu). `bf16` also applies
+    to pretrained paraphrasers."""
     workers: CountOrAuto = 2
     """Runs at a time on this machine, each in a process of its own. They take its GPUs in turn.
     `auto`: one for each GPU, or else as many as the cores hold."""
@@ -65,7 +68,14 @@ class Setup(BaseModel):
 
     @property
     def hardware(self) -> Hardware:
-        return Hardware(self.device, self.threads, self.precision)
+        hardware, path = Hardware(self.device, self.threads, self.precision), self.precision_path
+        if not path.exists():
+            return hardware
+        return replace(hardware, auto_on_cpu=read_stored(path, "precision")["cpu"])
+
+    @property
+    def precision_path(self) -> Path:
+        return self.figures_dir / "precision.json"
 
     @property
     def slots(self) -> int:

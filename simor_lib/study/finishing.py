@@ -10,6 +10,7 @@ from simor_lib.running.dispatch import each_done
 from simor_lib.running.setup import Setup
 from simor_lib.running.tasks import forget
 from simor_lib.study.folder import add_record, read_records
+from simor_lib.study.precision import settle_precision
 from simor_lib.study.records import Record, read_record
 from simor_lib.study.runs import Run
 
@@ -45,6 +46,7 @@ def gather(runs: Sequence[Run], setup: Setup, also_in: Iterable[Path] = ()) -> d
 def finish(runs: Sequence[Run], setup: Setup, also_in: Iterable[Path] = ()) -> list[Record]:
     """Each run's record. They are added to the study as they come."""
     records, tasks = gather(runs, setup, also_in), []
+    settle_precision([run for run in runs if run.id not in records], setup)
     for run in runs:
         if run.id in records:
             forget(setup.runs_dir, setup.figures_dir.name, run.name)

@@ -12,6 +12,7 @@ from simor_lib.running.tasks import forget
 from simor_lib.show.formats import listed
 from simor_lib.study.choices import Choices
 from simor_lib.study.curves import is_rising
+from simor_lib.study.precision import settle_precision
 from simor_lib.study.records import Record, read_record
 from simor_lib.study.runs import Run
 
@@ -36,7 +37,9 @@ def identity(runs: Sequence[Run]) -> str:
 
 def records(runs: Sequence[Run], setup: Setup) -> list[Record]:
     """They stay under runs/, as they are no part of the study's results."""
-    tasks = [run.task(setup) for run in runs if not run.record_path.exists()]
+    left = [run for run in runs if not run.record_path.exists()]
+    settle_precision(runs if left else [], setup)
+    tasks = [run.task(setup) for run in left]
     do_all(f"pilot runs of {runs[0].training.recipe.steps:,} steps", tasks, setup)
     for run in runs:
         forget(setup.runs_dir, setup.figures_dir.name, run.name)
