@@ -17,12 +17,16 @@ from simor_lib.study.folder import read_records
 
 ROOT = Path(__file__).parent.parent
 NOTEBOOKS, LAPTOP = ROOT / "notebooks", ROOT / "figures" / "laptop"
-OF_RECORDS = ("00_study", "06_cfq_results", "07_mt_results", "08_linking")
+TARGETS = ROOT / "figures" / "laptop-targets"
+# The notebooks that draw committed records, each with their folder.
+OF_RECORDS = dict.fromkeys(("00_study", "06_cfq_results", "07_mt_results", "08_linking"), LAPTOP)
+OF_RECORDS |= {"10_which_target": TARGETS}
+PAGES = ("00_study", "10_which_target")
 
 
 def made_from(name: str, book: NotebookNode) -> str:
     """A digest of the notebook's code, and of the records that it draws."""
-    records = read_records(LAPTOP) if name in OF_RECORDS else []
+    records = read_records(OF_RECORDS[name]) if name in OF_RECORDS else []
     code = [cell.source for cell in book.cells if cell.cell_type == "code"]
     return digest([code, [record.run_id for record in records]])
 
@@ -52,7 +56,8 @@ def main(names: list[str]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             nbformat.write(executed(name, Path(folder)), NOTEBOOKS / f"{name}.ipynb")
         print(f"Saved notebooks/{name}.ipynb")
-    write_page(NOTEBOOKS / "00_study.ipynb", LAPTOP / "study.html")
+    for name in PAGES:
+        write_page(NOTEBOOKS / f"{name}.ipynb", OF_RECORDS[name] / "study.html")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import nbformat
 import pytest
 from helpers import ROOT, simor
 
-from scripts.execute_notebooks import NOTEBOOKS, OF_RECORDS, executed, made_from
+from scripts.execute_notebooks import NOTEBOOKS, OF_RECORDS, PAGES, executed, made_from
 from simor_lib import Arm, InputError, orders
 from simor_lib.app.looking import looks
 from simor_lib.app.page import write_page
@@ -46,20 +46,23 @@ def test_a_notebook_is_saved_with_clean_outputs_of_its_own_code(name):
 def test_it_shows_the_same_again_with_no_data_and_no_training(name, tmp_path, monkeypatch):
     monkeypatch.setenv("SIMOR_DATA", str(tmp_path / "data"))
     if name in OF_RECORDS:  # as in a checkout, where nothing may be written
-        shutil.copytree(LAPTOP / "records", tmp_path / "figures" / "laptop" / "records")
-        shutil.copy(LAPTOP / "query-shapes.json", tmp_path / "figures" / "laptop")
+        drawn = shutil.ignore_patterns("*.csv", "*.html", "*.md", "*.pdf", "*.png", "*.tex")
+        shutil.copytree(
+            OF_RECORDS[name], tmp_path / "figures" / OF_RECORDS[name].name, ignore=drawn
+        )
     before = set(tmp_path.rglob("*"))
     assert words(executed(name, tmp_path)) == words(SAVED[name]), STALE
     assert set(tmp_path.rglob("*")) == before or name == "01_cfq_data"
 
 
-def test_the_committed_page_is_the_saved_study(tmp_path):
-    write_page(NOTEBOOKS / "00_study.ipynb", tmp_path / "study.html")
+@pytest.mark.parametrize("name", PAGES)
+def test_the_committed_page_is_the_saved_study(tmp_path, name):
+    write_page(NOTEBOOKS / f"{name}.ipynb", tmp_path / "study.html")
 
     def text(folder):
         return re.sub(r"<[^>]*>", " ", (folder / "study.html").read_text("utf-8")).split()
 
-    assert text(tmp_path) == text(LAPTOP), STALE
+    assert text(tmp_path) == text(OF_RECORDS[name]), STALE
 
 
 @pytest.mark.parametrize(

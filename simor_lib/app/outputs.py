@@ -140,7 +140,7 @@ def draw(params: Params, experiment: Experiment | None = None) -> Outputs:
     if mt:
         outputs |= _translation(mt)
     outputs |= _linking(params, linked)
-    if params.target_data:
+    if params.target_data and records:
         outputs |= which.outputs(params, records)
     if records:
         outputs |= {"results": results_frame(records), "curves": curves_frame(records)}

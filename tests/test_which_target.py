@@ -1,0 +1,160 @@
+"""The study of which target to train on: its notebook, its plan, its data and its pictures."""
+
+import gzip
+import io
+import zipfile
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+from helpers import ROOT, simor
+
+from benchmarks import seeds
+from simor_lib import Arm, InputError, Study, aligned_target, fresh_targets, random_target
+from simor_lib.app.which import data_sets
+from simor_lib.data.download import DataFolder
+from simor_lib.data.further import SOURCES, file_of
+from simor_lib.papers.which import claims, data, views
+from simor_lib.papers.which.cases import CASES, REAL
+from simor_lib.parameters.params import Params, load_params
+from simor_lib.study.folder import read_records
+from simor_lib.study.records import Score
+
+COMMITTED = ROOT / "figures" / "laptop-targets"
+DROPOUTS = [0.0, 0.1, 0.3]
+QUERY_ARMS = [
+    Arm("sorted", dropout=DROPOUTS),
+    Arm("arbitrary", random_target(), dropout=DROPOUTS),
+    Arm("aligned", aligned_target(), dropout=DROPOUTS),
+    Arm("fresh", fresh_targets(), dropout=DROPOUTS),
+]
+
+
+def laptop(out, **given):
+    usual = {"profile": "laptop", "target_data": "cfq-1000", "out_dir": out}
+    return load_params(usual | given, Params)
+
+
+def made_up(case, right):
+    """Five seeds of each arm, which gets the first so many of each split's items right."""
+    record = next(r for r in read_records(ROOT / "figures" / "cogs") if r.condition == "plain")
+
+    def score(split, items, count):
+        rows = [[int(place < count)] for place in range(items)]
+        return Score.of(split, "valid", 100 * count / items, "", rows)
+
+    sizes = {"validation": 100, "test": 1000, "lexical": 3600, "structural": 600}
+    return [
+        replace(
+            record,
+            experiment=case,
+            condition=arm,
+            seed=seed,
+            scores=[
+                score(split, items, min(count + seed, items)) for split, items in sizes.items()
+            ],
+        )
+        for arm, count in right.items()
+        for seed in range(5)
+    ]
+
+
+def test_the_command_runs_the_notebook_and_names_arms_and_data_plainly(tmp_path, capsys):
+    given = {"target_data": "queries,sentences", "out_dir": tmp_path}
+    assert simor("run", "tiny", **given) == 0
+    folder = tmp_path / "figures" / "tiny-targets"
+    results = pd.read_csv(folder / "results.csv")
+    assert results.groupby("experiment")["condition"].agg(set).to_dict() == {
+        name: {*claims.ROLES[CASES[name].kind].arms} for name in ("queries", "sentences")
+    }
+    trials = pd.read_csv(folder / "trials.csv")
+    assert set(trials.groupby(["data", "arm"]).size()) == {3}
+    best = trials.loc[trials.groupby(["data", "arm"], sort=False)["score"].idxmax()]
+    ran = pd.read_csv(folder / "scores.csv")
+    assert sorted(zip(best.arm, best.dropout, strict=True)) == sorted(
+        zip(ran.condition, ran.dropout, strict=True)
+    )
+    assert (folder / "study.html").read_text("utf-8").count("<img") == 1
+    capsys.readouterr()
+    assert simor("status", "tiny", **given) == 0
+    assert capsys.readouterr().out.startswith("tiny-targets: 7 done\n")
+
+
+def test_each_claim_is_of_the_arms_that_it_names():
+    records = made_up("cogs", {"one": 200, "dropout": 400, "aligned": 500, "many": 400})
+    (family, effects), _ = claims.judged(records)
+    assert family.title == "COGS: like training"
+    assert {e.claim.text: (round(e.value, 6), e.verdict) for e in effects} == {
+        "Many targets beat the given one": (20, "holds"),
+        "The aligned target beats the given one": (30, "holds"),
+        "Many targets beat the aligned one": (-10, "fails"),
+        "Many targets beat more dropout": (0, "fails"),
+    }
+    said = views.picture(records).alt
+    assert "like training, against one at 20.2: dropout +20.0 (" in said
+    assert said.count("aligned +") == 2
+
+
+def test_cogs_is_broken_down_by_the_order_of_its_items():
+    table = views.cogs_kinds(made_up("cogs", {"one": 298}))
+    lexical = table[table["split"] == "lexical"]
+    assert list(lexical["kind"]) == list(data.COGS_KINDS["lexical"])
+    assert list(lexical["valid"]) == [100, 50] + [0] * 16
+
+
+def test_cogss_items_are_in_that_order(real_data, tmp_path):
+    cogs = data.cogs(laptop(tmp_path, data_dir=real_data))
+    for split, kinds in data.COGS_KINDS.items():
+        rows = cogs.frame(split)
+        assert list(rows["source"]) == cogs.splits[split].sources
+        assert list(rows["kind"]) == [kind for kind in kinds for _ in range(data.OF_EACH_KIND)]
+
+
+def test_the_plan_states_the_sizes_that_run_and_has_the_seeds_for_its_claims():
+    plan = (ROOT / "docs" / "plan.md").read_text("utf-8")
+    for case in REAL:
+        (row,) = (line for line in plan.splitlines() if line.startswith(f"| `{case.name}`"))
+        _, _, steps, count, smallest, found, _ = row.strip("| ").split(" | ")
+        assert (steps.split()[0], int(count), float(smallest)) == (
+            f"{case.steps:,}",
+            case.seeds,
+            case.smallest,
+        )
+        assert case.seeds >= 5
+        assert max(map(float, found.split(" and "))) <= case.smallest
+    assert f"| {seeds.detectable('svamp', 'test'):.1f} | 2.5 |" in plan
+
+
+def test_the_committed_runs_keep_their_ids(real_data, tmp_path):
+    params = laptop(ROOT, data_dir=real_data, study_name=COMMITTED.name)
+    ((name, cfq, settings),) = data_sets(params, "queries", QUERY_ARMS)
+    runs = Study(name, cfq, QUERY_ARMS, **settings).runs()
+    assert {run.id for run in runs} == {r.run_id for r in read_records(COMMITTED, name)}
+
+
+def test_each_committed_record_names_a_clean_commit_and_its_processor():
+    records = read_records(COMMITTED)
+    assert {(len(r.commit), bool(r.processor), r.device) for r in records} == {(40, True, "cpu")}
+
+
+def test_the_committed_runs_never_stand_in_for_other_arms(tmp_path):
+    assert list(data_sets(laptop(tmp_path), "queries", QUERY_ARMS)) == []
+    for last in (Arm("fresh", dropout=[0.5]), Arm("fresh", dropout=DROPOUTS, layers=1)):
+        with pytest.raises(InputError, match="not the committed arms"):
+            list(data_sets(laptop(tmp_path), "queries", [*QUERY_ARMS[:3], last]))
+
+
+def test_a_file_is_downloaded_or_unpacked_once_and_the_users_copy_comes_first(mirror, tmp_path):
+    folder, packed = DataFolder(tmp_path / "data", mirror.url), io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("e2e-dataset/devset.csv", "mr,ref\n")
+    mirror.serve(SOURCES["e2e"], packed.getvalue())
+    mirror.serve(f"{SOURCES['cogs']}/dev.tsv", b"a\tb\n")
+    for _ in range(2):
+        assert file_of("e2e", "devset.csv", folder).read_text() == "mr,ref\n"
+        assert file_of("cogs", "dev.tsv", folder).read_text() == "a\tb\n"
+    (own := folder.path / "cogs" / "gen.tsv.gz").write_bytes(gzip.compress(b""))
+    assert file_of("cogs", "gen.tsv", folder) == own
+    assert len(mirror.requests) == 2
+    with pytest.raises(InputError, match=r"lacks trainset\.csv"):
+        file_of("e2e", "trainset.csv", folder)
