@@ -26,8 +26,8 @@ CFQ_SETS = {"test": ("held_out", 1.5), "generalisation": ("test", 1)}
 def detectable(name: str, split: str) -> float:
     case, (study, *arms) = CASES[name], EARLIER[name]
     many, one = (load_results(FIGURES / study).by_arm[arm] for arm in arms)
-    theirs, growth = CFQ_SETS[split] if case.kind == "queries" else (split, 1)
-    found = estimate(many, one, theirs, "match_order" if case.kind == "queries" else case.metric)
+    theirs, growth = CFQ_SETS[split] if study == "laptop" else (split, 1)
+    found = estimate(many, one, theirs, "match_order" if study == "laptop" else case.metric)
     if name == "e2e":  # one run of `extra` kept an early checkpoint, by a small validation sample
         found = replace(found, sides=(found.sides[1], found.sides[1]))
     return found.detectable(case.seeds, growth, family(case, split).level)

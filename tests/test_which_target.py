@@ -27,6 +27,7 @@ QUERY_ARMS = [
     Arm("arbitrary", random_target(), dropout=DROPOUTS),
     Arm("aligned", aligned_target(), dropout=DROPOUTS),
     Arm("fresh", fresh_targets(), dropout=DROPOUTS),
+    Arm("dropout", dropout=[0.2, 0.3, 0.5]),
 ]
 
 
@@ -127,7 +128,7 @@ def test_the_plan_states_the_sizes_that_run_and_has_the_seeds_for_its_claims():
 
 def test_the_committed_runs_keep_their_ids(real_data, tmp_path):
     params = laptop(ROOT, data_dir=real_data, study_name=COMMITTED.name)
-    ((name, cfq, settings),) = data_sets(params, "queries", QUERY_ARMS)
+    ((name, cfq, settings),) = data_sets(params, "few queries", QUERY_ARMS)
     runs = Study(name, cfq, QUERY_ARMS, **settings).runs()
     assert {run.id for run in runs} == {r.run_id for r in read_records(COMMITTED, name)}
 
@@ -138,10 +139,10 @@ def test_each_committed_record_names_a_clean_commit_and_its_processor():
 
 
 def test_the_committed_runs_never_stand_in_for_other_arms(tmp_path):
-    assert list(data_sets(laptop(tmp_path), "queries", QUERY_ARMS)) == []
+    assert list(data_sets(laptop(tmp_path), "few queries", QUERY_ARMS)) == []
     for last in (Arm("fresh", dropout=[0.5]), Arm("fresh", dropout=DROPOUTS, layers=1)):
         with pytest.raises(InputError, match="not the committed arms"):
-            list(data_sets(laptop(tmp_path), "queries", [*QUERY_ARMS[:3], last]))
+            list(data_sets(laptop(tmp_path), "few queries", [*QUERY_ARMS[:3], last, QUERY_ARMS[4]]))
 
 
 def test_a_file_is_downloaded_or_unpacked_once_and_the_users_copy_comes_first(mirror, tmp_path):

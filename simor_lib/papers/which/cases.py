@@ -11,7 +11,7 @@ from simor_lib.papers.which import data
 from simor_lib.parameters.params import Params
 
 # Which of the notebook's lists of arms a data set gets.
-Kind = Literal["queries", "parts", "wordings"]
+Kind = Literal["queries", "few queries", "parts", "wordings"]
 VALIDATIONS = 10
 
 
@@ -56,7 +56,14 @@ _QUERY_TESTS = {"test": "Like training", "generalisation": "New combinations"}
 _cfq = partial(Case, kind="queries", load=data.cfq, tests=_QUERY_TESTS)
 
 REAL = (
-    _cfq("cfq-1000", "CFQ, 1,000 questions", steps=10_000, recipe=_NARROW, train_size=1000),
+    _cfq(
+        "cfq-1000",
+        "CFQ, 1,000 questions",
+        kind="few queries",
+        steps=10_000,
+        recipe=_NARROW,
+        train_size=1000,
+    ),
     _cfq(
         "cfq-10000", "CFQ, 10,000 questions", steps=12_000, recipe=_WIDE, train_size=10_000, seeds=7
     ),

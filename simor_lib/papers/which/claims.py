@@ -26,6 +26,7 @@ class Roles(NamedTuple):
 
 ROLES: dict[Kind, Roles] = {
     "queries": Roles("sorted", "fresh", "aligned", others=("arbitrary",)),
+    "few queries": Roles("sorted", "fresh", "aligned", others=("arbitrary", "dropout")),
     "parts": Roles("one", "many", "aligned", "dropout"),
     "wordings": Roles("one", "many", dropout="dropout"),
 }

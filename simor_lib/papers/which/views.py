@@ -41,7 +41,7 @@ def _panel(ax: Axes, case: Case, split: str, arms: Arms) -> str:
     """Returns what it shows, in words."""
     name, *others = arms
     level = mean(record.score(split, case.metric).value for record in arms[name])
-    words = []
+    words, unit = [], _unit(case).replace("BLEU", " BLEU")
     for place, arm in enumerate(others):
         gain, low, high = estimate(arms[arm], arms[name], split, case.metric).interval()
         colour = _COLOURS.get(arm, "0.35")
@@ -55,7 +55,7 @@ def _panel(ax: Axes, case: Case, split: str, arms: Arms) -> str:
     ax.set_yticks(range(len(others)), others)
     ax.set(
         ylim=(len(others) - 0.5, -0.8),
-        xlabel=f"Gain over “{name}”, which has {level:.1f} {_unit(case)}",
+        xlabel=f"Gain over “{name}”, which has {level:.1f}{unit}",
     )
     ax.margins(x=0.12)
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
