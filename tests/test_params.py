@@ -224,7 +224,9 @@ def test_the_study_notebooks_cell_leaves_each_parameter_to_the_profile():
     written = json.loads(with_cell(json.dumps(book)))
     source, values = "".join(written["cells"][place]["source"]), {}
     exec(source, {}, values)
-    of_the_study = (name for name in Params.model_fields if not name.startswith("your_"))
+    of_the_study = (
+        name for name in Params.model_fields if not name.startswith(("your_", "target_"))
+    )
     assert values == dict.fromkeys(of_the_study) | {"profile": "demo"}
     assert re.match(r'# Parameters:.*\nprofile = "demo"', source)
     written["cells"][place]["source"] = ["cfq_steps = 5"]

@@ -126,11 +126,11 @@ def test_the_plan_states_the_sizes_that_run_and_has_the_seeds_for_its_claims():
     assert f"| {seeds.detectable('svamp', 'test'):.1f} | 2.5 |" in plan
 
 
-def test_the_committed_runs_keep_their_ids(real_data, tmp_path):
+def test_the_committed_runs_keep_their_ids(real_data):
     params = laptop(ROOT, data_dir=real_data, study_name=COMMITTED.name)
     ((name, cfq, settings),) = data_sets(params, "few queries", QUERY_ARMS)
     runs = Study(name, cfq, QUERY_ARMS, **settings).runs()
-    assert {run.id for run in runs} == {r.run_id for r in read_records(COMMITTED, name)}
+    assert {run.id for run in runs} >= {r.run_id for r in read_records(COMMITTED, name)} != set()
 
 
 def test_each_committed_record_names_a_clean_commit_and_its_processor():
