@@ -113,7 +113,9 @@ def trials(cases: Mapping[str, Choices]) -> Table:
         table = pd.DataFrame(shown, columns=["Arm", "values", "score"]).pivot_table(
             "score", "Arm", "values", aggfunc="first", fill_value="", sort=False
         )
-        blocks[f"{title}, after {choices.trials[0].steps:,} steps"] = table.reset_index()
+        blocks[f"{title}, after {choices.trials[0].steps:,} steps"] = table.sort_index(
+            axis=1
+        ).reset_index()
         rows += own
     note = "Scores on validation, of one seed that no final run has. No trial saw a test set."
     return Table("The tuning trials", blocks, [note], pd.DataFrame(rows))
