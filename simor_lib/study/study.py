@@ -215,10 +215,12 @@ class Study(Design):
         write(curves_frame(in_folder), folder / "curves")
         return Results(records, self.setup.runs_dir, runs, self.data, choices)
 
+    def _tuned_arms(self, choices: Choices) -> list[Arm]:
+        return [arm.at(choices.tuned.get(arm.name, {})) for arm in self.arms]
+
     def _final_arms(self, choices: Choices) -> list[Arm]:
         rivals = self._rivals() if choices.best else []
-        arms = (arm.at(choices.tuned.get(arm.name, {})) for arm in self.arms)
-        return [*arms, *(arm for arm in rivals if arm.name == choices.best)]
+        return [*self._tuned_arms(choices), *(arm for arm in rivals if arm.name == choices.best)]
 
     def runs(self, wanted: Iterable[tuple[str, int]] | None = None) -> Iterator[Run]:
         """A run for each arm's name and seed, or for those that are wanted. Nothing is trained.
@@ -234,5 +236,5 @@ class Study(Design):
     def first_runs(self) -> list[Run]:
         """Of each arm and each rival, with the first seed."""
         choices = self.choices
-        arms = [*self._final_arms(choices)[: len(self.arms)], *self._rivals()]
+        arms = [*self._tuned_arms(choices), *self._rivals()]
         return list(self._runs([(arm, self.seeds[0]) for arm in arms], choices.recipe))

@@ -104,19 +104,16 @@ def trials(cases: Mapping[str, Choices]) -> Table:
     """`cases` are by their titles."""
     blocks, rows = {}, []
     for title, choices in cases.items():
-        own = [{"data": title, "arm": t.arm, **t.values, "score": t.score} for t in choices.trials]
-        shown = [
-            (t.arm, in_words(t.values), f"{t.score:.1f}" + " (best)" * is_best)
-            for t in choices.trials
-            for is_best in [choices.tuned.get(t.arm) == t.values]
-        ]
-        table = pd.DataFrame(shown, columns=["Arm", "values", "score"]).pivot_table(
+        cells = []
+        for trial in choices.trials:
+            mark = " (best)" * (choices.tuned.get(trial.arm) == trial.values)
+            cells.append((trial.arm, in_words(trial.values), f"{trial.score:.1f}{mark}"))
+            rows.append({"data": title, "arm": trial.arm, **trial.values, "score": trial.score})
+        table = pd.DataFrame(cells, columns=["Arm", "values", "score"]).pivot_table(
             "score", "Arm", "values", aggfunc="first", fill_value="", sort=False
         )
-        blocks[f"{title}, after {choices.trials[0].steps:,} steps"] = table.sort_index(
-            axis=1
-        ).reset_index()
-        rows += own
+        caption = f"{title}, after {choices.trials[0].steps:,} steps"
+        blocks[caption] = table.sort_index(axis=1).reset_index()
     note = "Scores on validation, of one seed that no final run has. No trial saw a test set."
     return Table("The tuning trials", blocks, [note], pd.DataFrame(rows))
 
