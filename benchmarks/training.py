@@ -16,6 +16,7 @@ from simor_lib.engines.examples import Pools, vocabulary_for
 from simor_lib.engines.opennmt_engine.batches import training_batches
 from simor_lib.engines.opennmt_engine.training import Setup, prepare
 from simor_lib.engines.torch_engine.batches import Batch, Batches
+from simor_lib.engines.torch_engine.graphs import learner_for
 from simor_lib.engines.torch_engine.learner import Learner, target_tokens
 from simor_lib.models.recipe import Recipe
 from simor_lib.models.transformer import Transformer
@@ -56,6 +57,7 @@ def compare(
     steps: int,
     own_batches: bool = False,
     our_precision: str = "",
+    replays: bool = True,
 ) -> Row:
     """Both start from the same weights. Each repeat is `steps` steps, after as many to warm up."""
     device = use_hardware(bench.hardware)
@@ -74,7 +76,8 @@ def compare(
             made = list(islice(Batches(pools), steps * recipe.accumulate))
             our_batches = cycle(made)
             their_batches = cycle([their_batch(one, len(vocabulary), device) for one in made])
-        ours = _our_steps(Learner(model, recipe, precision), our_batches, steps)
+        learner = (learner_for if replays else Learner)(model, recipe, precision)
+        ours = _our_steps(learner, our_batches, steps)
         theirs = _their_steps(setup, their_batches, steps)
         ours(), theirs()
         found = rates(ours, theirs, bench.repeats)
@@ -86,9 +89,12 @@ def measure(bench: Bench) -> Iterator[Row]:
     laptop, paper = bench.recipe("laptop", "cfq"), bench.recipe("paper", "cfq")
     translation = bench.recipe("paper", "mt")
     if use_hardware(bench.hardware).type == "cuda":
-        yield compare(bench, "`paper` CFQ model", "cfq", paper, 50)
-        yield compare(bench, "The same, each on its own batches", "cfq", paper, 200, True)
-        yield compare(bench, "`paper` translation model", "mt", translation, 50)
+        small = bench.recipe("laptop", "mt")
+        yield compare(bench, "`laptop` translation model", "mt", small, 40)
+        yield compare(bench, "The same, ours without CUDA graphs", "mt", small, 40, replays=False)
+        yield compare(bench, "The same with them, each on its own batches", "mt", small, 40, True)
+        yield compare(bench, "`paper` CFQ model", "cfq", paper, 20)
+        yield compare(bench, "`paper` translation model", "mt", translation, 10)
         return
     steps = 2 if bench.quick else 6
     yield compare(bench, "`laptop` CFQ model", "cfq", laptop, steps)

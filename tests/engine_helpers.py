@@ -37,6 +37,12 @@ def random_model(kind="transformer", seed=0, tokens=8, **changes):
     return model
 
 
+def enough_to_learn(kind):
+    """All of `SENTENCES`. With one layer, the CNN leaves one wrong on some seeds and processors."""
+    own = {"rnn": {"steps": 1000}, "cnn": {"layers": 2, "learning_rate": 0.003}}.get(kind, {})
+    return {"model": kind, "width": 64, "steps": 500, "schedule": "linear"} | own
+
+
 def packed(*blocks):
     return pack([padded(rows) for rows in blocks], torch.device("cpu"))
 

@@ -6,7 +6,15 @@ from collections import Counter
 
 import pytest
 import torch
-from engine_helpers import CPU, SENTENCES, each_engine, each_model, kept_weights, train
+from engine_helpers import (
+    CPU,
+    SENTENCES,
+    each_engine,
+    each_model,
+    enough_to_learn,
+    kept_weights,
+    train,
+)
 from helpers import small_recipe
 from hypothesis import given
 from hypothesis import strategies as st
@@ -39,10 +47,7 @@ def test_a_small_set_is_learnt_and_empty_lines_keep_their_places(tmp_path, engin
 @each_engine
 @each_model
 def test_each_model_learns_a_small_set_or_is_refused(tmp_path, engine, kind):
-    # With one layer, the CNN leaves a sentence wrong on some seeds and processors.
-    own = {"rnn": {"steps": 1000}, "cnn": {"layers": 2, "learning_rate": 0.003}}.get(kind, {})
-    chosen = {"engine": engine, "model": kind, "width": 64, "steps": 500, "schedule": "linear"}
-    chosen |= own
+    chosen = {"engine": engine, **enough_to_learn(kind)}
     if (engine, kind) == ("opennmt", "cnn"):
         with pytest.raises(InputError, match="ConvS2S has no padding mask"):
             train(tmp_path, **chosen)

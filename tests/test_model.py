@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from simor_lib.engines.torch_engine import loss
+from simor_lib.engines.torch_engine import graphs, loss
 from simor_lib.engines.torch_engine.batches import Batch, joined
 from simor_lib.engines.torch_engine.learner import summed_loss
 from simor_lib.models import cache
@@ -69,6 +69,21 @@ def test_batches_joined_for_a_card_have_the_same_loss(kind, blocks):
     batches = [Batch(*map(padded, zip(*block, strict=True))) for block in blocks]
     found, expected = (summed_loss(model, own, 0.1) for own in ([joined(batches)], batches))
     torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("positions", ["absolute", "relative"])
+@given(BLOCKS)
+def test_a_batch_padded_for_a_graph_has_the_same_loss_and_gradient(positions, blocks):
+    model = random_model(positions=positions)
+    batch = joined([Batch(*map(padded, zip(*block, strict=True))) for block in blocks])
+    sizes = graphs.sizes_for(batch)
+    cells = torch.from_numpy(graphs.side_by_side(batch, sizes))
+    losses = graphs.padded_loss(model, cells, sizes, 0.1), summed_loss(model, [batch], 0.1)
+    torch.testing.assert_close(*losses, atol=1e-3, rtol=1e-4)
+    ours, plain = (
+        torch.cat([g.flatten() for g in torch.autograd.grad(x, model.parameters())]) for x in losses
+    )
+    assert (ours - plain).norm() < 1e-3 * plain.norm()
 
 
 def test_the_rnns_encoder_is_torchs_bidirectional_lstm():

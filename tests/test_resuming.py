@@ -36,7 +36,7 @@ def training(out_dir, **changes):
     return replace(run.training, keep_best=("dev", "match_text"))
 
 
-def kill_at(step, one, monkeypatch):
+def kill_at(step, one, monkeypatch, hardware=CPU):
     """Just after that step's checkpoint, and so before the model that it keeps is written."""
     save = checkpoints.Checkpoints.save
 
@@ -48,7 +48,7 @@ def kill_at(step, one, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(Killed):
         patch.setattr(checkpoints, "SECONDS_BETWEEN", 0)
         patch.setattr(checkpoints.Checkpoints, "save", save_and_die)
-        one.train(CPU)
+        one.train(hardware)
     assert one.so_far()[0] == step
 
 

@@ -23,7 +23,7 @@ def unturned(x: Tensor) -> Tensor:
 
 def turned(places: Tensor, depth: int) -> Turn:
     """Rotary positions: a head's pairs of numbers turn, so that a score depends on the distance."""
-    rates = 1e4 ** (-torch.arange(0, depth, 2, device=places.device) / depth)
+    rates = torch.pow(1e4, -torch.arange(0, depth, 2, device=places.device) / depth)
     angles = places[:, None, None] * rates  # [N or 1, 1, D / 2]
     phases = torch.complex(angles.cos(), angles.sin())
 

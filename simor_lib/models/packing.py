@@ -49,6 +49,13 @@ def pack(blocks: Sequence[Block], device: torch.device) -> Packed:
     return Packed([(len(block), block.shape[1]) for block in blocks], *sent)
 
 
+def with_padding(block: Tensor) -> Packed:
+    """[B, T] tokens, of which the padding too counts as tokens. Only the Transformer allows it."""
+    rows, length = block.shape
+    cells = torch.arange(rows * length, device=block.device)
+    return Packed([(rows, length)], block.flatten(), cells % length, cells, cells[:0], cells)
+
+
 def extents(packed: Packed) -> tuple[Tensor, Tensor]:
     """Each sentence's length, and for each token how many follow it in its sentence, [N]."""
     sentences = (packed.places == 0).cumsum(0) - 1
@@ -81,6 +88,7 @@ class Heads:
 
     def __init__(self, packed: Packed, count: int) -> None:
         self.count, self.shapes, device = count, packed.shapes, packed.tokens.device
+        self.tokens = packed.tokens
         self.sizes = [b * count * t for b, t in self.shapes]
         by_cell = packed.owners[:, None] * count + torch.arange(count, device=device)
         self.there = self._transposed(by_cell.flatten(), [(b, t, count) for b, t in self.shapes])
@@ -107,7 +115,7 @@ class Heads:
         return x.view(-1, self.count * x.shape[1])
 
     def padding_masks(self) -> list[Tensor]:
-        """For each block, [B, H, 1, T]: minus infinity at the blanks, and zero elsewhere."""
-        slots = torch.zeros(len(self.there), 1, device=self.there.device)
-        blocks = self._blocks(slots.index_fill_(0, self.blanks, -torch.inf))
+        """For each block, [B, H, 1, T]: minus infinity at the padding, and zero elsewhere."""
+        tokens = self.tokens[self.there // self.count].index_fill_(0, self.blanks, PAD)
+        blocks = self._blocks(torch.where(tokens == PAD, -torch.inf, 0.0)[:, None])
         return [block.flatten(2).unsqueeze(2) for block in blocks]

@@ -85,7 +85,7 @@ class Transformer(nn.Module):
 
     def positions(self, count: int) -> Tensor:
         device = self.output_weight.device
-        rates = 1e4 ** (-torch.arange(0, self.width, 2, device=device) / self.width)
+        rates = torch.pow(1e4, -torch.arange(0, self.width, 2, device=device) / self.width)
         angles = torch.arange(count, device=device)[:, None] * rates
         return torch.cat([angles.sin(), angles.cos()], dim=1)[:, : self.width]
 

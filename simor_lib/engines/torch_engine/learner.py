@@ -21,7 +21,7 @@ from simor_lib.models.vocabulary import PAD, START
 TOGETHER, TOGETHER_ON_A_CARD = 2**19, 2**22
 
 
-def _before(target: Block) -> Block:
+def before(target: Block) -> Block:
     """The token before each one of the target: what the decoder is given."""
     shifted = np.roll(target, 1, axis=1)
     shifted[:, 0] = START
@@ -37,12 +37,14 @@ def summed_loss(model: Model | Triples, batches: Sequence[Batch], smoothing: flo
         return torch.stack([model.summed_loss(*batch) for batch in batches]).sum()
     device = model.output_weight.device
     source = pack([batch.source for batch in batches], device)
-    given = pack([_before(batch.target) for batch in batches], device)
+    given = pack([before(batch.target) for batch in batches], device)
     gold = send(np.concatenate([target[target != PAD] for _, target in batches]), device)
     return output_loss(model(source, given), model.output_weight, gold, smoothing)
 
 
 class Learner:
+    keeps_gradients = False  # between steps, as zeros
+
     def __init__(self, model: Any, recipe: Recipe, precision: str) -> None:
         self.model, self.recipe, self.type = model, recipe, TYPES[precision]
         self.parameters = list(model.parameters())
@@ -56,24 +58,29 @@ class Learner:
 
     def update(self, batches: Sequence[Batch], step: int) -> Tensor:
         """Learn from a step's batches, and return their loss for each target token."""
-        tokens, losses = target_tokens(batches), []
-        mixed = self.type != torch.float32
-        for group in self._groups(batches):
-            # On a card, a call for each block costs more than the padding of one.
-            blocks = [joined(group)] if self.on_card else group
-            with torch.autocast(
-                "cuda" if self.on_card else "cpu", self.type if mixed else None, mixed
-            ):
-                loss = self._summed_loss(blocks) / tokens
-            self.scaler.scale(loss).backward()
-            losses.append(loss.detach())
+        tokens = target_tokens(batches)
+        losses = [self._add_gradient(group, tokens) for group in self._groups(batches)]
         self.scaler.unscale_(self.optimiser)
         torch.nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_gradient_norm)
         self.optimiser.param_groups[0]["lr"] = self.recipe.learning_rate_at(step)
         self.scaler.step(self.optimiser)
         self.scaler.update()
-        self.optimiser.zero_grad()
+        self.optimiser.zero_grad(set_to_none=not self.keeps_gradients)
         return torch.stack(losses).sum()
+
+    def _add_gradient(self, group: Sequence[Batch], tokens: int) -> Tensor:
+        # On a card, a call for each block costs more than the padding of one.
+        blocks = [joined(group)] if self.on_card else group
+        with self._autocast():
+            loss = self._summed_loss(blocks) / tokens
+        self.scaler.scale(loss).backward()
+        return loss.detach()
+
+    def _autocast(self) -> torch.autocast:
+        mixed = self.type != torch.float32
+        return torch.autocast(
+            "cuda" if self.on_card else "cpu", self.type if mixed else None, mixed
+        )
 
     def _summed_loss(self, batches: Sequence[Batch]) -> Tensor:
         return summed_loss(self.model, batches, self.recipe.label_smoothing)

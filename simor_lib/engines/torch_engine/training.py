@@ -9,7 +9,7 @@ from simor_lib.base.pairs import TrainingPairs
 from simor_lib.engines import Notes, TrainingLog, Validate
 from simor_lib.engines.devices import describe, training_precision, use_hardware
 from simor_lib.engines.examples import Pools, vocabulary_for
-from simor_lib.engines.torch_engine.learner import Learner
+from simor_lib.engines.torch_engine.graphs import learner_for
 from simor_lib.engines.torch_engine.loop import take_steps
 from simor_lib.engines.torch_engine.translator import TorchTranslator
 from simor_lib.models.kinds import build_model
@@ -32,7 +32,7 @@ def train(
     vocabulary = vocabulary_for(folder.name, vocabulary_texts, recipe)
     torch.manual_seed(seed)
     model = build_model(recipe, len(vocabulary)).to(device)
-    learner = Learner(model, recipe, precision)
+    learner = learner_for(model, recipe, precision)
     translator = TorchTranslator(model, vocabulary, recipe)
     pools = Pools(pairs, vocabulary, recipe, seed)
     counts = take_steps(learner, translator, pools, validate, folder, hardware.threads, notes)
