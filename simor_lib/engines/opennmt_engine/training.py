@@ -63,7 +63,12 @@ class Setup:
                 handed += len(batch[0]["srclen"])
                 yield batch
 
-        statistics = self.trainer.train(counted(), step, valid_steps=NEVER)
+        try:
+            statistics = self.trainer.train(counted(), step, valid_steps=NEVER)
+        except AssertionError as error:  # fp16's scaler, at a step whose batches were all skipped
+            if any(words in str(error) for words in ("_scale is None", "No inf checks")):
+                raise MemoryError("OpenNMT-py skipped a whole step") from error
+            raise
         if statistics.n_sents < handed:  # it skips a batch that the card has no room for
             raise MemoryError(f"OpenNMT-py skipped {handed - statistics.n_sents} pairs")
         return statistics
