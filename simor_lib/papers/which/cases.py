@@ -134,7 +134,7 @@ GENERATED = (
         "wordings",
         data.generated_wordings,
         400,
-        _SMALL,
+        replace(_SMALL, vocabulary_size=1000),
         seeds=3,
     ),
     Case(
