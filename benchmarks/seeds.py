@@ -14,8 +14,6 @@ from simor_lib.study.comparison import estimate
 FIGURES = Path(__file__).parents[1] / "figures"
 # Each data set's earlier study, with two of its arms.
 EARLIER = {
-    "cfq-1000": ("laptop", "mcd1/order/x100/1000", "mcd1/order/x1/1000"),
-    "cfq-10000": ("laptop", "mcd1/order/x100/10000", "mcd1/order/x1/10000"),
     "cfq-all": ("laptop", "mcd1/fresh", "mcd1/order/x1"),
     **{name: (name, "extra", "plain") for name in ("e2e", "tatoeba", "cogs", "svamp")},
     "multi30k": ("laptop", "multi30k/20to100", "multi30k/20to20"),

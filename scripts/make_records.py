@@ -27,8 +27,7 @@ STUDIES: dict[str, tuple[str, list[dict[str, Any]]]] = {
     "laptop": (
         "laptop",
         [
-            {"seeds": "1,2,3", "only": "cfq", "cfq_map_sizes": "1000,10000,0"}
-            | {"cfq_controls": "arbitrary,fresh,variables,entities"},
+            {"seeds": "1,2,3", "only": "cfq", "cfq_controls": "arbitrary,fresh,variables,entities"},
             {"seeds": "4,5", "only": "cfq/mcd1/order/*"},
             {"seeds": "4,5,6,7,8", "only": "cfq/mcd1/triples"},
             {"seeds": "1,2,3", "only": "cfq/mcd1/tenfold/*", "cfq_tenfold_steps": 3000},

@@ -18,10 +18,10 @@ from simor_lib.targets.paraphrases import Paraphrases
 EVERY_CONDITION = {
     "profile": "laptop",
     "cfq_controls": "arbitrary, fresh, variables, entities",
-    "cfq_map_sizes": [1000, 10000, 0],
+    "cfq_tenfold_steps": 3000,
 }
 # CFQ's pairs are made on demand, so a run's id does not show a change in how they are drawn.
-SAMPLED_PAIRS = {"cfq": "c3ce6bf8e9edf529", "linking": "e03c14df66f99d6d"}
+SAMPLED_PAIRS = {"cfq": "f5468a6d1e72a886", "linking": "e03c14df66f99d6d"}
 
 
 @pytest.mark.parametrize("experiment", SAMPLED_PAIRS)
@@ -74,6 +74,4 @@ def test_one_command_asks_for_every_committed_run(monkeypatch, tmp_path):
         for path in (ROOT / "figures").glob("*/records")
         if is_committed(path.parent)
     }
-    assert {name for name in folders - committed.keys() if "agreement" not in name} <= {
-        "candidates"
-    }
+    assert {name for name in folders - committed.keys() if "agreement" not in name} == set()

@@ -49,6 +49,7 @@ WORDING_ARMS = [
     Arm("many", many_targets(10), dropout=DROPOUTS),
 ]
 ARMS = {
+    "queries": QUERY_ARMS[:4],
     "few queries": QUERY_ARMS,
     "wordings": WORDING_ARMS,
     "parts": [*WORDING_ARMS, QUERY_ARMS[2]],
@@ -201,9 +202,9 @@ def test_each_committed_record_names_a_clean_commit_and_its_processor():
     assert {(len(r.commit), bool(r.processor)) for r in records} == {(40, True)}
 
 
-def test_the_arms_of_a_data_set_share_one_precision():
+def test_the_arms_of_a_data_set_share_one_device_and_precision():
     for _, own in claims.by_case(read_records(COMMITTED)):
-        assert {record.device for record in own} in ({"cpu"}, {"cpu, bf16"})
+        assert len({record.device for record in own}) == 1
 
 
 def test_the_committed_runs_never_stand_in_for_other_arms(tmp_path):
