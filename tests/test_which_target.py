@@ -22,7 +22,7 @@ from simor_lib import (
     many_targets,
     random_target,
 )
-from simor_lib.app.which import data_sets
+from simor_lib.app.which import data_sets, outputs
 from simor_lib.data.download import DataFolder
 from simor_lib.data.further import SOURCES, file_of
 from simor_lib.papers.mt.paraphraser import Paraphraser
@@ -53,6 +53,7 @@ ARMS = {
     "few queries": QUERY_ARMS,
     "wordings": WORDING_ARMS,
     "parts": [*WORDING_ARMS, QUERY_ARMS[2]],
+    "paraphrases": [Arm("one", dropout=DROPOUTS)],  # the others would train a paraphraser
 }
 
 
@@ -119,6 +120,11 @@ def test_each_claim_is_of_the_arms_that_it_names():
     said = views.picture(records).alt
     assert "like training, against one at 20.2: dropout +20.0 (" in said
     assert said.count("aligned +") == 2
+
+
+def test_what_has_not_run_is_named_down_to_its_arms(tmp_path):
+    found = outputs(laptop(tmp_path), made_up("cogs", {"one": 200, "dropout": 400, "many": 400}))
+    assert "tatoeba, the arm aligned of cogs, svamp" in found["which_target_missing"].text
 
 
 def test_the_controls_keep_the_teacher_or_the_many_targets_and_never_both(tmp_path, monkeypatch):
@@ -194,7 +200,9 @@ def test_the_committed_runs_keep_their_ids(real_data, case):
     params = laptop(ROOT, data_dir=real_data, study_name=COMMITTED.name, target_data=case.name)
     ((name, loaded, settings),) = data_sets(params, case.kind, ARMS[case.kind])
     runs = Study(name, loaded, ARMS[case.kind], **settings).runs()
-    assert {run.id for run in runs} >= {r.run_id for r in read_records(COMMITTED, name)} != set()
+    arms = {arm.name for arm in ARMS[case.kind]}
+    kept = {r.run_id for r in read_records(COMMITTED, name) if r.condition in arms}
+    assert {run.id for run in runs} >= kept != set()
 
 
 def test_each_committed_record_names_a_clean_commit_and_its_processor():

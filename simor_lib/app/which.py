@@ -9,7 +9,7 @@ from simor_lib.base.errors import InputError
 from simor_lib.base.progress import log
 from simor_lib.data.dataset import Data
 from simor_lib.papers.which import claims, views
-from simor_lib.papers.which.cases import CASES, Kind, asked
+from simor_lib.papers.which.cases import CASES, Case, Kind, asked
 from simor_lib.parameters.params import Params
 from simor_lib.show.formats import Output, Sentence, listed
 from simor_lib.study import verdicts
@@ -19,15 +19,31 @@ from simor_lib.study.folder import read_records
 from simor_lib.study.records import Record
 
 
-def _require_committed(folder: Path, name: str, arms: Sequence[Arm]) -> None:
+def _absent(case: Case, records: Sequence[Record]) -> list[str]:
+    """The plan's arms that have no record."""
+    ran = {record.condition for record in records if record.experiment == case.name}
+    return [arm for arm in claims.ROLES[case.kind].arms if arm not in ran]
+
+
+def _not_run(cases: Sequence[Case], records: Sequence[Record]) -> Iterator[str]:
+    for case in cases:
+        absent = _absent(case, records)
+        if absent == claims.ROLES[case.kind].arms:
+            yield case.name
+        else:
+            yield from (f"the arm {arm} of {case.name}" for arm in absent)
+
+
+def _require_committed(folder: Path, case: Case, arms: Sequence[Arm]) -> None:
     """As far as names and listed values tell."""
-    choices = read_choices(folder, name)
+    choices, records = read_choices(folder, case.name), read_records(folder, case.name)
     tried = [(trial.arm, trial.values) for trial in choices.trials] if choices else []
     own = [(arm.name, values) for arm in arms for values in arm.settings or [{}]]
+    untried = {*_absent(case, records)} - {arm for arm, _ in tried}
     is_other = any(one not in own for one in tried) or any(
         arm.recipe.keys() - arm.tuned.keys() for arm in arms
     )
-    if is_other or (read_records(folder, name) and own != tried):
+    if is_other or (records and [one for one in own if one[0] not in untried] != tried):
         raise InputError(
             'These are not the committed arms. Set profile = "demo" to train them on generated '
             "data in minutes, or reproduce = True for the real data, in hours."
@@ -43,7 +59,7 @@ def data_sets(
     """
     for case in (case for case in asked(params) if case.kind == kind):
         if looks(params):
-            _require_committed(records_of(params), case.name, arms)
+            _require_committed(records_of(params), case, arms)
         else:
             log.info("%s", case.title)
             yield case.name, case.load(params), case.settings(params)
@@ -52,9 +68,9 @@ def data_sets(
 def outputs(params: Params, records: Sequence[Record]) -> dict[str, Output]:
     stored = {case.title: read_choices(records_of(params), name) for name, case in CASES.items()}
     tuned = {title: choices for title, choices in stored.items() if choices and choices.trials}
-    judged, ran = claims.judged(records), {record.experiment for record in records}
+    judged = claims.judged(records)
     every = asked(params.model_copy(update={"target_data": ()}))
-    absent = listed(case.name for case in every if case.name not in ran)
+    absent = listed(_not_run(every, records))
     found = {
         "which_target": views.picture(records),
         "which_target_missing": Sentence(f"Not run: {absent or 'none'}."),
