@@ -51,7 +51,7 @@ def table(records: Sequence[Record]) -> Table:
     blocks = {str(name): block for name, block in shown.groupby(np.array(captions), sort=False)}
     seeds = seeds_and_spread([len(own) for own in arms.values()], "row")
     note = f"{seeds}. Any clause order is right, unless the column says otherwise."
-    return Table("Controls and training sizes: percentage of queries right", blocks, [note], data)
+    return Table("Every CFQ condition: percentage of queries right", blocks, [note], data)
 
 
 def _cell(effect: Effect) -> str:
