@@ -130,7 +130,10 @@ def test_the_plans_parameters_give_every_condition_that_its_claims_name():
     block = (ROOT / "docs" / "plan.md").read_text("utf-8").split("```yaml")[1].split("```")[0]
     params = load_params(yaml.safe_load(block), Params)
     selected = selection.select(params)
-    families = list(planned.families(read_records(RECORDS.parent), [1]))
+    records = read_records(RECORDS.parent)
+    whole = next(record for record in records if record.condition == "mcd1/order/x1")
+    of_the_map = replace(whole, levels=whole.levels | {"size": 1000})
+    families = list(planned.families([*records, of_the_map], [1]))
     assert sum(len(family.claims) for family in families) == 55
     for family in families:
         for one in family.claims:
