@@ -211,8 +211,9 @@ def test_each_committed_record_names_a_clean_commit_and_its_processor():
 
 
 def test_the_arms_of_a_data_set_share_one_device_and_precision():
+    known = ({"cpu"}, {"cpu, bf16"}, {"cuda (NVIDIA H200)"})
     for _, own in claims.by_case(read_records(COMMITTED)):
-        assert len({record.device for record in own}) == 1
+        assert {record.device for record in own} in known
 
 
 def test_the_committed_runs_never_stand_in_for_other_arms(tmp_path):

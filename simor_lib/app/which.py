@@ -39,11 +39,13 @@ def _require_committed(folder: Path, case: Case, arms: Sequence[Arm]) -> None:
     choices, records = read_choices(folder, case.name), read_records(folder, case.name)
     tried = [(trial.arm, trial.values) for trial in choices.trials] if choices else []
     own = [(arm.name, values) for arm in arms for values in arm.settings or [{}]]
-    untried = {*_absent(case, records)} - {arm for arm, _ in tried}
+    # A planned arm that has not begun is shown as not run, so no record stands in for it.
+    not_begun = {*_absent(case, records)} - {arm for arm, _ in tried}
+    expected = [(arm, values) for arm, values in own if arm not in not_begun]
     is_other = any(one not in own for one in tried) or any(
         arm.recipe.keys() - arm.tuned.keys() for arm in arms
     )
-    if is_other or (records and [one for one in own if one[0] not in untried] != tried):
+    if is_other or (records and expected != tried):
         raise InputError(
             'These are not the committed arms. Set profile = "demo" to train them on generated '
             "data in minutes, or reproduce = True for the real data, in hours."
