@@ -104,7 +104,7 @@ def test_the_command_runs_the_notebook_and_names_arms_and_data_plainly(tmp_path,
     assert (folder / "study.html").read_text("utf-8").count("<img") == 1
     capsys.readouterr()
     assert simor("status", "tiny", **given) == 0
-    assert capsys.readouterr().out.startswith("tiny-targets: 11 done\n")
+    assert capsys.readouterr().out.startswith("tiny-targets: 12 done\n")
 
 
 def test_each_claim_is_of_the_arms_that_it_names():

@@ -32,7 +32,9 @@ ROLES: dict[Kind, Roles] = {
     "few queries": Roles("sorted", "fresh", "aligned", others=("arbitrary", "dropout")),
     "parts": Roles("one", "many", "aligned", "dropout"),
     "wordings": Roles("one", "many", dropout="dropout"),
-    "paraphrases": Roles("one", "many", replaced="replaced", untaught="untaught"),
+    "paraphrases": Roles(
+        "one", "many", replaced="replaced", untaught="untaught", others=("dropout",)
+    ),
 }
 
 
