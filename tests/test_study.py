@@ -135,7 +135,7 @@ def test_a_stored_study_loads_by_name_or_folder_with_its_models(done):
         assert loaded.model("dropout", 2).predict(asked) == results.model("dropout", 2).predict(
             asked
         )
-    with pytest.raises(InputError, match="only animals, laptop"):
+    with pytest.raises(InputError, match=r"has animals\. .* laptop, laptop-targets"):
         load_results("animal", out)
 
 
@@ -246,7 +246,9 @@ def test_a_renamed_arm_is_there_once_and_studies_in_one_folder_stay_apart(copy):
     study(copy, [Arm("first"), *ARMS[1:]]).run()
     assert load_results("animals", copy).arms == ["first", "turned", "dropout"]
     study(copy, [Arm("turned")], "other", seeds=[1], study_name="animals").run()
-    assert {"animals/turned", "other/turned"} < {*load_results("animals", copy).arms}
+    both = load_results("animals", copy)
+    assert both.only("animals/*").arms == ["animals/first", "animals/turned", "animals/dropout"]
+    assert both.only("other/*").arms == ["other/turned"]
 
 
 def test_a_metric_that_fixed_splits_gain_is_scored_and_gets_its_curve(tmp_path):

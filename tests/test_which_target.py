@@ -19,6 +19,7 @@ from simor_lib import (
     aligned_target,
     first_target,
     fresh_targets,
+    load_results,
     many_targets,
     random_target,
 )
@@ -53,7 +54,8 @@ ARMS = {
     "few queries": QUERY_ARMS,
     "wordings": WORDING_ARMS,
     "parts": [*WORDING_ARMS, QUERY_ARMS[2]],
-    "paraphrases": [Arm("one", dropout=DROPOUTS)],  # the others would train a paraphraser
+    # The others would train a paraphraser.
+    "paraphrases": [Arm("one", dropout=DROPOUTS), QUERY_ARMS[4]],
 }
 
 
@@ -214,6 +216,24 @@ def test_the_arms_of_a_data_set_share_one_device_and_precision():
     known = ({"cpu"}, {"cpu, bf16"}, {"cuda (NVIDIA H200)"})
     for _, own in claims.by_case(read_records(COMMITTED)):
         assert {record.device for record in own} in known
+
+
+def test_each_committed_data_set_loads_with_all_its_arms_and_its_own_choices():
+    results = load_results(COMMITTED)
+    assert results.choices is None
+    for case in REAL:
+        own = results.only(f"{case.name}/*")
+        assert {*own.arms} == {f"{case.name}/{arm}" for arm in claims.ROLES[case.kind].arms}
+        assert len(own.records) == case.seeds * len(own.arms)
+        for record in own.records:
+            tuned = own.choices.tuned[record.condition.split("/")[1]]
+            assert tuned == {"dropout": record.parameters["dropout"]}
+
+
+def test_an_answer_leaves_out_another_studys_arms_though_they_share_its_test_set():
+    text = load_results(COMMITTED).answer("cfq-1000/fresh", "cfq-1000/sorted").text
+    assert "cfq-1000/aligned" in text
+    assert not any(other in text for other in ("cfq-10000", "cfq-all", "Not run"))
 
 
 def test_the_committed_runs_never_stand_in_for_other_arms(tmp_path):

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -57,11 +57,12 @@ def _require_same_items(one: Record, other: Record) -> None:
 
 
 def _told_apart(records: Sequence[Record]) -> list[Record]:
-    """Where several studies share a folder and an arm's name, the name gets its study's."""
-    homes = Counter(arm for arm, *_ in {(r.condition, r.experiment, r.group) for r in records})
-    names = ("/".join(filter(None, [r.experiment, r.group, r.condition])) for r in records)
-    both = zip(records, names, strict=True)
-    return [replace(r, condition=name) if homes[r.condition] > 1 else r for r, name in both]
+    """If a study shares an arm's name with another in its folder, all its arms get its name."""
+    homes = ["/".join(filter(None, [r.experiment, r.group])) for r in records]
+    both = list(zip(records, homes, strict=True))
+    counts = Counter(arm for arm, _ in {(r.condition, home) for r, home in both})
+    clashing = {home for r, home in both if counts[r.condition] > 1}
+    return [replace(r, condition=f"{h}/{r.condition}") if h in clashing else r for r, h in both]
 
 
 class Results:
@@ -73,11 +74,12 @@ class Results:
         runs_dir: Path,
         runs: Sequence[Run] = (),
         data: Data | None = None,
-        choices: Choices | None = None,
+        chosen: Mapping[str, Choices | None] | None = None,
     ) -> None:
+        """`chosen` is by each study's name."""
         self.by_arm = by_condition(_told_apart(records))
         self.records = [record for own in self.by_arm.values() for record in own]
-        self._runs_dir, self.runs, self._data, self.choices = runs_dir, runs, data, choices
+        self._runs_dir, self.runs, self._data, self._chosen = runs_dir, runs, data, chosen or {}
 
     def __repr__(self) -> str:
         data = listed(record.data for record in self.records)
@@ -86,6 +88,14 @@ class Results:
     @property
     def arms(self) -> list[str]:
         return list(self.by_arm)
+
+    @property
+    def choices(self) -> Choices | None:
+        """None if the arms are of several studies, until `only` picks one's."""
+        return self._choices_of({record.experiment for record in self.records})
+
+    def _choices_of(self, studies: set[str]) -> Choices | None:
+        return self._chosen.get(min(studies)) if len(studies) == 1 else None
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -108,7 +118,7 @@ class Results:
             found = [arm for arm in self.by_arm if arm == pattern or fnmatchcase(arm, pattern)]
             arms += found or [_one_of("arm", pattern, self.by_arm)]
         records = [record for arm in dict.fromkeys(arms) for record in self.by_arm[arm]]
-        return Results(records, self._runs_dir, self.runs, self._data, self.choices)
+        return Results(records, self._runs_dir, self.runs, self._data, self._chosen)
 
     def summary(self, split: str = "test") -> pd.DataFrame:
         """The mean over seeds, with a row for each arm and a column for each metric."""
@@ -168,8 +178,11 @@ class Results:
         arm, baseline = self._pair(arm, baseline)
         first = self._record(arm, None)
         _one_of("split", split, (score.split for score in first.scores))
-        alike = [r for r in self.records if r.references_digest == first.references_digest]
-        asked = Comparison(alike, (), metric, arm, baseline, smallest, self.choices, split)
+        studies = {first.experiment, self._record(baseline, None).experiment}
+        own = (record for record in self.records if record.experiment in studies)
+        alike = [record for record in own if record.references_digest == first.references_digest]
+        choices = self._choices_of(studies)
+        asked = Comparison(alike, (), metric, arm, baseline, smallest, choices, split)
         return answer_views.answer(asked)
 
     def judge(self, *claims: Claim, smoothing: int = 3) -> pd.DataFrame:
@@ -283,14 +296,20 @@ class Results:
 def load_results(name: str | Path, out_dir: str | Path = "") -> Results:
     """A stored study, by its name under `out_dir` or by its folder. It needs no data.
 
-    "laptop" is the project's own study, unless `out_dir` has one of that name.
+    "laptop" and "laptop-targets" are the project's own, unless `out_dir` has one of that name.
     """
     figures = Setup(out_dir=os.fspath(out_dir)).out_path / "figures"
     own = figures / folder_name(os.fspath(name))
     folders = [own, Path(name).expanduser().resolve(), shipped("figures") / own.name]
     for folder in folders:
         if records := read_records(folder):
-            choices = read_choices(folder, records[0].experiment)
-            return Results(records, folder.parent.parent / "runs", choices=choices)
-    known = sorted({path.parent.name for path in figures.glob("*/records")} | {"laptop"})
-    raise InputError(f"There is no study {os.fspath(name)!r} in {figures}, only {', '.join(known)}")
+            chosen = {one: read_choices(folder, one) for one in {r.experiment for r in records}}
+            return Results(records, folder.parent.parent / "runs", chosen=chosen)
+    yours, ours = (
+        listed(sorted(path.parent.name for path in place.glob("*/records")))
+        for place in (figures, shipped("figures"))
+    )
+    raise InputError(
+        f"There is no study {os.fspath(name)!r}. {figures} has {yours or 'none'}. "
+        f"The project's own are {ours}."
+    )

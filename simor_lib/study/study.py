@@ -213,7 +213,7 @@ class Study(Design):
         in_folder = read_records(folder)
         write(results_frame(in_folder), folder / "results")
         write(curves_frame(in_folder), folder / "curves")
-        return Results(records, self.setup.runs_dir, runs, self.data, choices)
+        return Results(records, self.setup.runs_dir, runs, self.data, {self.name: choices})
 
     def _tuned_arms(self, choices: Choices) -> list[Arm]:
         return [arm.at(choices.tuned.get(arm.name, {})) for arm in self.arms]
