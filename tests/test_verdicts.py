@@ -126,6 +126,14 @@ def test_a_speed_up_is_a_ratio_of_steps_or_is_not_reached():
     assert "| undecided | b beats a | not run |  |  | 2 |  |" in text
 
 
+@pytest.mark.parametrize(("published", "last"), [("", "Seeds"), ("+4", "Published")])
+def test_a_table_has_a_column_of_published_figures_only_if_it_has_one(published, last):
+    claims = [claim(published=published)]
+    family = Family("", "cfq", claims, apart=True)
+    (block,) = verdicts.table([(family, [effect([1], [2], claims)])]).blocks.values()
+    assert block.columns[-1] == last
+
+
 def test_the_plans_parameters_give_every_condition_that_its_claims_name():
     block = (ROOT / "docs" / "plan.md").read_text("utf-8").split("```yaml")[1].split("```")[0]
     params = load_params(yaml.safe_load(block), Params)

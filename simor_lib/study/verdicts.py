@@ -107,5 +107,7 @@ def table(judged: Judged, asked: Callable[[str], str] = "Under test: {}.".format
         ]
     headings = (heading for heading, _ in COVERED[apart].values())
     columns = ["Verdict", "Claim", "Ours", *headings, "Matters", "Seeds", "Published"]
-    blocks = {caption: pd.DataFrame(own, columns=columns) for caption, own in rows.items()}
+    cited = any(effect.claim.published for _, effects in judged for effect in effects)
+    shown = columns if cited else columns[:-1]
+    blocks = {caption: pd.DataFrame(own, columns=columns)[shown] for caption, own in rows.items()}
     return Table("Verdicts", blocks, [SCOPE, *NOTES[apart]], pd.DataFrame(data).round(3))
