@@ -19,16 +19,12 @@ from simor_lib.study.folder import read_records
 from simor_lib.study.records import Record
 
 
-def _absent(case: Case, records: Sequence[Record]) -> list[str]:
-    """The plan's arms that have no record."""
-    ran = {record.condition for record in records if record.experiment == case.name}
-    return [arm for arm in claims.ROLES[case.kind].arms if arm not in ran]
-
-
 def _not_run(cases: Sequence[Case], records: Sequence[Record]) -> Iterator[str]:
     for case in cases:
-        absent = _absent(case, records)
-        if absent == claims.ROLES[case.kind].arms:
+        planned = claims.ROLES[case.kind].arms
+        ran = {record.condition for record in records if record.experiment == case.name}
+        absent = [arm for arm in planned if arm not in ran]
+        if absent == planned:
             yield case.name
         else:
             yield from (f"the arm {arm} of {case.name}" for arm in absent)
@@ -39,13 +35,10 @@ def _require_committed(folder: Path, case: Case, arms: Sequence[Arm]) -> None:
     choices, records = read_choices(folder, case.name), read_records(folder, case.name)
     tried = [(trial.arm, trial.values) for trial in choices.trials] if choices else []
     own = [(arm.name, values) for arm in arms for values in arm.settings or [{}]]
-    # A planned arm that has not begun is shown as not run, so no record stands in for it.
-    not_begun = {*_absent(case, records)} - {arm for arm, _ in tried}
-    expected = [(arm, values) for arm, values in own if arm not in not_begun]
     is_other = any(one not in own for one in tried) or any(
         arm.recipe.keys() - arm.tuned.keys() for arm in arms
     )
-    if is_other or (records and expected != tried):
+    if is_other or (records and own != tried):
         raise InputError(
             'These are not the committed arms. Set profile = "demo" to train them on generated '
             "data in minutes, or reproduce = True for the real data, in hours."
@@ -75,7 +68,7 @@ def outputs(params: Params, records: Sequence[Record]) -> dict[str, Output]:
     absent = listed(_not_run(every, records))
     found = {
         "which_target": views.picture(records),
-        "which_target_missing": Sentence(f"Not run: {absent or 'none'}."),
+        "which_target_missing": Sentence(f"Not run: {absent}." if absent else "Every arm has run."),
         "verdicts": verdicts.table(judged, "{}.".format) if judged else None,
         "scores": views.scores(records) if any(claims.by_case(records)) else None,
         "trials": views.trials(tuned) if tuned else None,

@@ -69,7 +69,7 @@ def picture(records: Sequence[Record]) -> Plot | None:
     ran.sort(key=lambda one: -len(one[0].tests))
     if not (cells := [(c, split, arms) for c, arms in ran if len(arms) > 1 for split in c.tests]):
         return None
-    title = "Which target should I train on? Each arm is at its best dropout; 95% intervals"
+    title = "Which target should I train on? Each arm has its trials' best dropout; 95% intervals"
     figure, rows = panels(title, (len(cells) + 1) // 2, 2, (4.2, 1.9))
     axes = [ax for row in rows for ax in row]
     words = [_panel(ax, *cell) for ax, cell in zip(axes, cells, strict=False)]
