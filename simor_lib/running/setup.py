@@ -46,7 +46,7 @@ class Setup(BaseModel):
     """Runs at a time on this machine, each in a process of its own. They take its GPUs in turn.
     `auto`: one for each GPU, or else as many as the cores hold."""
     threads: Positive = 1
-    """CPU threads for each run. On a card, the torch engine has this many processes prepare its
+    """CPU threads for each run. On a GPU, the torch engine has this many processes prepare its
     batches."""
     cluster: Literal["local", "slurm"] = "local"
     """`local`, or [`slurm`](running.md#on-slurm)."""
