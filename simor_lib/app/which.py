@@ -30,15 +30,15 @@ def _not_run(cases: Sequence[Case], records: Sequence[Record]) -> Iterator[str]:
             yield from (f"the arm {arm} of {case.name}" for arm in absent)
 
 
-def _require_committed(folder: Path, case: Case, arms: Sequence[Arm]) -> None:
+def _require_committed(folder: Path, name: str, arms: Sequence[Arm]) -> None:
     """As far as names and listed values tell."""
-    choices, records = read_choices(folder, case.name), read_records(folder, case.name)
+    choices = read_choices(folder, name)
     tried = [(trial.arm, trial.values) for trial in choices.trials] if choices else []
     own = [(arm.name, values) for arm in arms for values in arm.settings or [{}]]
     is_other = any(one not in own for one in tried) or any(
         arm.recipe.keys() - arm.tuned.keys() for arm in arms
     )
-    if is_other or (records and own != tried):
+    if is_other or (read_records(folder, name) and own != tried):
         raise InputError(
             'These are not the committed arms. Set profile = "demo" to train them on generated '
             "data in minutes, or reproduce = True for the real data, in hours."
@@ -54,7 +54,7 @@ def data_sets(
     """
     for case in (case for case in asked(params) if case.kind == kind):
         if looks(params):
-            _require_committed(records_of(params), case, arms)
+            _require_committed(records_of(params), case.name, arms)
         else:
             log.info("%s", case.title)
             yield case.name, case.load(params), case.settings(params)
