@@ -13,7 +13,7 @@ from benchmarks.workloads import Bench, texts, training_pairs
 from simor_lib.base.machine import computes_bf16
 from simor_lib.engines.devices import training_precision, use_hardware
 from simor_lib.engines.examples import Pools, vocabulary_for
-from simor_lib.engines.opennmt_engine.batches import training_batches
+from simor_lib.engines.opennmt_engine.batches import BATCHINGS, training_batches
 from simor_lib.engines.opennmt_engine.training import Setup, prepare
 from simor_lib.engines.torch_engine.batches import Batch, Batches
 from simor_lib.engines.torch_engine.graphs import learner_for
@@ -71,7 +71,8 @@ def compare(
         model = Transformer(recipe, len(vocabulary)).to(device)
         make_twin(model, setup.model)
         our_batches: Iterable[Batch] = Batches(pools, bench.threads * (device.type == "cuda"))
-        their_batches = training_batches(setup.options, setup.vocabs, folder, device)
+        kind = BATCHINGS[recipe.batching]
+        their_batches = training_batches(setup.options, setup.vocabs, folder, device, kind)
         if not own_batches:
             made = list(islice(Batches(pools), steps * recipe.accumulate))
             our_batches = cycle(made)

@@ -5,3 +5,4 @@ your_test: cogs/test.tsv.gz
 your_source_column: 1
 your_target_column: 2
 your_extra: orders
+your_batching: sorted  # as the committed records have it

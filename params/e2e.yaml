@@ -5,3 +5,4 @@ your_test: e2e/testset_w_refs.csv.gz
 your_source_column: mr
 your_target_column: ref
 your_extra: rows
+your_batching: sorted  # as the committed records have it

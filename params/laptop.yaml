@@ -12,6 +12,7 @@ cfq_width: 128
 cfq_feed_forward: 256
 cfq_heads: 8
 cfq_batch_size: 64
+cfq_batching: sorted
 cfq_accumulate: 4
 cfq_steps: 4000
 cfq_warmup_steps: 300
@@ -29,6 +30,7 @@ mt_layers: 2
 mt_width: 128
 mt_feed_forward: 512
 mt_batch_size: 1000
+mt_batching: sorted
 mt_steps: 3000
 mt_warmup_steps: 300
 mt_learning_rate: 0.003
@@ -45,6 +47,7 @@ linking_ablations:
    contexts0, contexts1, contexts10, unprompted]
 linking_order_factors: [1, 10]
 linking_pilot_seeds: [1]
+linking_batching: sorted
 linking_link_percent: 6
 linking_scan_steps: 8000
 linking_geo_steps: 3000

@@ -4,3 +4,4 @@ your_test: svamp/dev.csv.gz
 your_source_column: Question
 your_target_column: Equation
 your_forms: arithmetic
+your_batching: sorted  # as the committed records have it

@@ -24,6 +24,8 @@ T5 |= {"your_rivals": "[]", "your_curve_size": 50, "seeds": "1,2"}
 # For each folder under figures/: its file in params/, and what each `simor run` changes in that.
 STUDIES: dict[str, tuple[str, list[dict[str, Any]]]] = {
     "laptop-targets": ("targets", [{}]),
+    "laptop-long": ("long", [{}]),
+    "laptop-splits": ("splits", [{}]),
     "laptop": (
         "laptop",
         [

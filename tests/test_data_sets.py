@@ -61,6 +61,16 @@ def test_one_download_gives_all_eight_cfq_splits(mirror, folder, archive):
     assert len(mirror.requests) == 1
 
 
+def test_a_partial_split_has_the_rows_that_mcd1_has(mirror, folder, archive):
+    mirror.serve(cfq.URL, archive)
+    whole = cfq.load_cfq("mcd2", folder)
+    fewer = "".join(f"{question}\t{query}\n" for question, query in whole.train[:4])
+    (folder.path / "cfq" / "mcd1.train.tsv.gz").write_bytes(gzip.compress(fewer.encode()))
+    part = cfq.load_cfq("mcd2-partial", folder)
+    assert part.parts == (whole.train[:4], [], whole.test)
+    assert part.label == "CFQ MCD2 (its rows in MCD1)"
+
+
 def test_pooling_puts_test_questions_in_train_but_not_held_out_ones(mirror, folder, archive):
     mirror.serve(cfq.URL, archive)
     data = cfq.load_cfq("pooled", folder)

@@ -111,6 +111,17 @@ def test_too_few_seeds_decide_nothing_and_pilots_do_not_count():
     assert (found.seeds, found.intervals["seeds"]) == (3, (10, 10, 10))
 
 
+def test_an_arm_that_never_reaches_the_threshold_bounds_the_speed_up():
+    never, fast = {"curve": [10, 20, 30, 30, 30, 30]}, {"curve": [20, 40]}
+    found = effect([never] * 3, [fast] * 3, [claim(threshold=40)])
+    assert (verdicts.measured(found), found.verdict) == ("at least 3.00×", "holds")
+    assert verdicts.span(found.claim, found.intervals["seeds"]) == "3.00× or more"
+    tenfold = [claim(5, threshold=40, is_level=True)]
+    assert effect([never] * 3, [fast] * 3, tenfold).verdict == "undecided"  # it may be more
+    found = effect([fast] * 3, [never] * 3, [claim(threshold=40)])
+    assert (verdicts.measured(found), found.verdict) == ("at most 0.33×", "fails")
+
+
 def test_a_speed_up_is_a_ratio_of_steps_or_is_not_reached():
     assert crossing(pd.Series([10.0, 30, 50], [100, 200, 300]), 42) == pytest.approx(260)
     slow, fast = {"curve": [10, 20, 30, 40, 50]}, {"curve": [40, 80]}
@@ -118,7 +129,8 @@ def test_a_speed_up_is_a_ratio_of_steps_or_is_not_reached():
     found = effect([slow] * 3, [fast] * 3, sooner)
     assert (found.value, found.verdict) == (pytest.approx(4), "holds")
     assert effect([fast] * 3, [slow] * 3, sooner).verdict == "fails"
-    missed = effect([slow, slow, {"curve": [10, 39]}], [fast] * 3, sooner)
+    never = {"curve": [10, 39]}
+    missed = effect([slow, slow, never], [fast, fast, never], sooner)
     text = verdicts.table(
         [(Family("", "cfq", sooner, apart=True), [missed, effect([], [1])])]
     ).markdown()

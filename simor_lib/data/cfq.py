@@ -31,7 +31,7 @@ PooledSplit = Literal[
     "query_complexity_split",
     "query_pattern_split",
 ]
-SplitName = Literal[McdSplit, PooledSplit, "pooled", "generated"]
+SplitName = Literal[McdSplit, PooledSplit, "mcd2-partial", "mcd3-partial", "pooled", "generated"]
 POOLED: tuple[str, ...] = get_args(PooledSplit)
 OFFICIAL: tuple[str, ...] = (*get_args(McdSplit), *POOLED)
 PARTS = ("train", "dev", "test")
@@ -50,12 +50,22 @@ class QueryData:
     dev: list[Pair]
     test: list[Pair]
 
+    @property
+    def parts(self) -> tuple[list[Pair], ...]:
+        return self.train, self.dev, self.test
+
 
 def load_cfq(split: str, folder: DataFolder) -> QueryData:
     """An official split, or `pooled`: the five that are not MCD, one after the other."""
     names = POOLED if split == "pooled" else (split,)
-    label = f"CFQ {split.upper() if split.startswith('mcd') else split}"
+    whole, is_partial, _ = split.partition("-partial")
+    label = f"CFQ {whole.upper() if split.startswith('mcd') else split}"
+    label += " (its rows in MCD1)" * bool(is_partial)
     if not all(_path(folder, name, part).exists() for name in names for part in PARTS):
+        if is_partial:
+            known = {pair for part in load_cfq("mcd1", folder).parts for pair in part}
+            rows = load_cfq(whole, folder).parts
+            return QueryData(label, *([pair for pair in part if pair in known] for part in rows))
         if (folder.path / LATER_ARCHIVE).exists():
             _unpack(folder.path / LATER_ARCHIVE, folder)
         elif archive := _archive(names, folder):

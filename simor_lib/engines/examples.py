@@ -1,26 +1,34 @@
 """Training pairs as token numbers, in shuffled pools. All engines start from these."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from functools import cached_property
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import TrainingPairs
 from simor_lib.base.progress import log
+from simor_lib.engines.encoding import Encoded, Example, encoded
 from simor_lib.models.recipe import Recipe
-from simor_lib.models.vocabulary import END, Coder, Vocabulary, learn_vocabulary
+from simor_lib.models.vocabulary import Coder, Vocabulary, learn_vocabulary
 
-# Pairs are sorted by length within pools of about this many batches, to keep padding low.
-POOL_BATCHES = 50
+POOL_BATCHES = 50  # about so many are made at once; `sorted` sorts within them
 TYPICAL_TOKENS = 16  # turns a batch size in tokens into a pool size in pairs
 OwnCoder = TypeVar("OwnCoder", bound=Coder)
 
 
-class Example(NamedTuple):
-    source: list[int]  # both end with END
-    target: list[int]
+def filled(costs: Sequence[int], limit: int) -> Iterator[slice]:
+    """Consecutive stretches that each cost up to `limit`, or hold one item."""
+    start = total = 0
+    for place, cost in enumerate(costs):
+        if total and total + cost > limit:
+            yield slice(start, place)
+            start, total = place, 0
+        total += cost
+    if total:
+        yield slice(start, len(costs))
 
 
 def vocabulary_for(name: str, texts: Iterable[str], recipe: Recipe) -> Vocabulary:
@@ -74,14 +82,13 @@ class Pools(Generic[OwnCoder]):
     def make(self, epoch: int, start: int) -> tuple[list[Example], int]:
         """A pool's examples, and how many more it would hold but for the length filter."""
         numbers = shuffled_range(len(self.pairs), start, start + self.size, [self.seed, epoch])
-        limit = self.recipe.max_length + 1
-        pool = [e for e in map(self.example, numbers) if max(map(len, e)) <= limit]
+        every, limit = map(self._encoded.example, numbers), self.recipe.max_length + 1
+        pool = [one for one in every if len(one[0]) <= limit and len(one[1]) <= limit]
         return pool, len(numbers) - len(pool)
 
-    def example(self, number: int) -> Example:
-        source, target = self.pairs[number]
-        own = self.vocabulary
-        return Example([*own.encode_source(source), END], [*own.encode(target), END])
+    @cached_property
+    def _encoded(self) -> Encoded:
+        return encoded(self.pairs, self.vocabulary)
 
     def cost(self, example: Example) -> int:
         """The room that an example takes in a batch, in the recipe's unit."""

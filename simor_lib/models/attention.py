@@ -42,8 +42,10 @@ def attend(queries: Tensor, memory: Memory, dropout: Dropout) -> Tensor:
             queries, keys, values, mask, dropout.rate_now, is_causal=mask is None
         )
     if in_bf16_on_cpu(queries):  # these products are too small to pay for compiling a kernel
+        given = queries, keys, values
+        q, k, v = (x.to(torch.float32, memory_format=torch.contiguous_format) for x in given)
         with torch.autocast("cpu", enabled=False):
-            return attend(queries.float(), (keys.float(), values.float(), mask), dropout)
+            return attend(q, (k, v, mask), dropout).to(queries.dtype)
     # On a CPU, the fused kernel is the slower one for short sentences and narrow heads.
     length, depth = queries.shape[2:]
     if length == 1 and mask is not None and torch.is_inference_mode_enabled():

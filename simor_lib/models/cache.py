@@ -18,7 +18,8 @@ class Cache:
     """
 
     def __init__(self, source: list[Memory], beam: int) -> None:
-        self.source, self.length = source, 0
+        self.source = [(k.contiguous(), v.contiguous(), mask) for k, v, mask in source]
+        self.length = 0
         keys = source[0][0]
         sentences, self.heads, _, depth = keys.shape
         room = (sentences, self.heads, FIRST_STEPS * beam, depth)

@@ -84,38 +84,34 @@ class _Move(torch.autograd.Function):
 
 
 class Heads:
-    """Moves vectors between [N, H * D] and each block's [B, H, T, D], padding them in one copy."""
+    """Moves vectors between [N, H * D] and each block's [B, H, T, D], which is a transposed view.
+
+    Whole tokens are gathered: on a GPU, rows as short as a head are many times slower.
+    """
 
     def __init__(self, packed: Packed, count: int) -> None:
-        self.count, self.shapes, device = count, packed.shapes, packed.tokens.device
-        self.tokens = packed.tokens
-        self.sizes = [b * count * t for b, t in self.shapes]
-        by_cell = packed.owners[:, None] * count + torch.arange(count, device=device)
-        self.there = self._transposed(by_cell.flatten(), [(b, t, count) for b, t in self.shapes])
-        by_head = torch.arange(sum(self.sizes), device=device)
-        slots = self._transposed(by_head, [(b, count, t) for b, t in self.shapes]).view(-1, count)
-        self.back, self.blanks = slots[packed.cells].flatten(), slots[packed.blanks].flatten()
+        self.packed, self.count, self.shapes = packed, count, packed.shapes
+        self.sizes = [b * t for b, t in packed.shapes]
 
-    def _transposed(self, numbers: Tensor, shapes: list[tuple[int, int, int]]) -> Tensor:
-        parts = zip(numbers.split(self.sizes), shapes, strict=True)
-        return torch.cat([part.view(shape).mT.flatten() for part, shape in parts])
-
-    def _blocks(self, slots: Tensor) -> list[Tensor]:
-        parts = slots.split(self.sizes) if len(self.sizes) > 1 else [slots]
-        return [p.view(b, self.count, t, -1) for p, (b, t) in zip(parts, self.shapes, strict=True)]
+    def _blocks(self, cells: Tensor, count: int) -> list[Tensor]:
+        parts = cells.split(self.sizes) if len(self.sizes) > 1 else [cells]
+        both = zip(parts, self.shapes, strict=True)
+        return [part.view(*shape, count, -1).transpose(1, 2) for part, shape in both]
 
     def split(self, x: Tensor) -> list[Tensor]:
         """The blanks hold copies whose gradient is taken to be zero: mask them or drop them."""
-        return self._blocks(_Move.apply(x.view(len(self.back), -1), self.there, self.back, None))
+        return self._blocks(_Move.apply(x, self.packed.owners, self.packed.cells, None), self.count)
 
     def join(self, blocks: list[Tensor]) -> Tensor:
-        parts = [block.flatten(0, 2) for block in blocks]
-        slots = torch.cat(parts) if len(parts) > 1 else parts[0]
-        x = _Move.apply(slots, self.back, self.there, self.blanks)
-        return x.view(-1, self.count * x.shape[1])
+        parts = [block.transpose(1, 2).flatten(2).flatten(0, 1) for block in blocks]
+        cells = torch.cat(parts) if len(parts) > 1 else parts[0]
+        return _Move.apply(cells, self.packed.cells, self.packed.owners, self.packed.blanks)
 
     def padding_masks(self) -> list[Tensor]:
-        """For each block, [B, H, 1, T]: minus infinity at the padding, and zero elsewhere."""
-        tokens = self.tokens[self.there // self.count].index_fill_(0, self.blanks, PAD)
-        blocks = self._blocks(torch.where(tokens == PAD, -torch.inf, 0.0)[:, None])
-        return [block.flatten(2).unsqueeze(2) for block in blocks]
+        """For each block, [B, H, 1, T]: minus infinity at the padding, and zero elsewhere.
+
+        Each head has its own copy, since decoding writes to them.
+        """
+        tokens = self.packed.tokens[self.packed.owners].index_fill_(0, self.packed.blanks, PAD)
+        blocks = self._blocks(torch.where(tokens == PAD, -torch.inf, 0.0), 1)
+        return [block.mT.repeat(1, self.count, 1, 1) for block in blocks]

@@ -14,6 +14,7 @@ ModelKind = Literal["rnn", "cnn", "transformer"]
 OUR_MODELS = (*get_args(ModelKind), "triples")
 VocabularyKind = Literal["word", "sentencepiece"]
 BatchUnit = Literal["examples", "tokens"]
+Batching = Literal["mixed", "sorted"]
 Schedule = Literal["wsd", "constant", "inverse_sqrt", "linear"]
 Positions = Literal["absolute", "relative"]
 Length = Annotated[Count, BeforeValidator(lambda value: 0 if value == "auto" else value)]
@@ -53,6 +54,7 @@ UNSTATED: dict[str, Any] = {
     "positions": "absolute",
     "lossless": False,
     "weight_decay": 0.0,
+    "batching": "sorted",
 }
 
 
@@ -107,7 +109,7 @@ class Recipe:
     batch_size: Positive = AUTO
     """The size of a batch, in `batch_unit`."""
     batch_unit: BatchUnit = "examples"
-    """`examples`, or `tokens` on each side with padding."""
+    """`examples`, or `tokens`, for which a pair counts as its longer side."""
     accumulate: Positive = 1
     """Batches in a step."""
     steps: Positive = AUTO
@@ -138,6 +140,9 @@ class Recipe:
     """Whether any text comes back from SentencePiece as it was."""
     weight_decay: Share = 0.0
     """Each step shrinks every weight by this share of the learning rate, as in AdamW."""
+    batching: Batching = "mixed"
+    """`mixed` draws each batch at random. `sorted` gives each batch pairs of one length, and
+    [learns more slowly](engines.md#batches)."""
 
     def __init__(self, /, *unnamed: object, **given: Any) -> None:
         if unnamed:

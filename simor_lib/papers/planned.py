@@ -24,6 +24,7 @@ TRANSLATION_POINTS = 0.5
 ONE, TEN, HUNDRED = FACTORS = (1, 10, 100)
 MAP_SIZES = (1000, 10_000, 0)
 SMOOTHING = 3  # validations in the moving average that a speed-up is read from
+LONG = 16_000  # steps
 LINKING_MODEL, LINKING_ORDERS = "cnn", 10
 _family = partial(Family, apart=True)
 
@@ -73,6 +74,13 @@ def _on_queries(split: str, kind: str, factors: Sequence[int]) -> Iterator[Famil
     if others := [k for k in factors[1:] if factors[0] != ONE or k not in FACTORS]:
         own = [higher(k, "test", 2, factors[0]) for k in others]
         yield _family(f"{UNPLANNED}: other factors", "cfq", own)
+
+
+def _in_long_runs(split: str) -> Family:
+    names = (cfq.Condition(split, "order", k).name for k in (HUNDRED, ONE))
+    arms = [[Term(name, "test", "match_order")] for name in names]
+    claims = [_sooner(arms, 35), _sooner(arms, 42, is_level=True)]
+    return _family("More targets learn sooner, in long runs", "cfq", claims)
 
 
 def _query_controls(split: str) -> Family:
@@ -254,6 +262,8 @@ def families(records: Sequence[Record], pilot_seeds: Sequence[int]) -> Iterator[
         for kind in ("order", "renaming"):
             if factors := {c.factor for c in queries if (*c[:2], c.size) == (split, kind, 0)}:
                 yield from _on_queries(split, kind, sorted(factors))
+        if any(r.parameters["steps"] >= LONG for r in records if r.group == f"{split}/order"):
+            yield _in_long_runs(split)
         yield _on_the_papers_terms(split)
         yield _query_controls(split)
         for part in ("held_out", "test"):

@@ -63,7 +63,8 @@ class Fields(Setup):
     cfq_splits: Several[SplitName] = ("generated",)
     """Any of `mcd1`, `mcd2`, `mcd3`, `random_split`, `question_complexity_split`,
     `question_pattern_split`, `query_complexity_split`, `query_pattern_split`, `pooled`,
-    `generated`. Figure 2 is of the first."""
+    `generated`; or `mcd2-partial` and `mcd3-partial`, the rows of those that MCD1 has too. Figure 2
+    is of the first."""
     cfq_augmentation: Rewriting = "order"
     """`order` permutes clauses; `renaming` renames variables."""
     cfq_factors: Several[Factor] = (1, 10, 100)

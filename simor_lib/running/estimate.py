@@ -53,11 +53,11 @@ class TrainingTrial:
         return cls(engine, recipe, prefix, tuple(pairs[i] for i in range(0, len(pairs), stride)))
 
     def __call__(self, hardware: Hardware) -> Pace:
-        pace = self._pace(2, hardware)
+        pace = self.pace(2, hardware)
         steps = min(int(TRIAL_SECONDS / pace.step), TRIAL_STEPS, self.recipe.steps)
-        return self._pace(steps, hardware) if steps > 2 else pace
+        return self.pace(steps, hardware) if steps > 2 else pace
 
-    def _pace(self, steps: int, hardware: Hardware) -> Pace:
+    def pace(self, steps: int, hardware: Hardware) -> Pace:
         times: list[float] = []
 
         def validate(*_: object) -> bool:

@@ -1,8 +1,8 @@
 """A claim's effect and its intervals, from records."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from math import exp, log, nan
+from dataclasses import dataclass, field, replace
+from math import exp, inf, isnan, log, nan
 
 import numpy as np
 
@@ -21,8 +21,9 @@ class Effect:
     claim: Claim
     records: list[Record]  # none, if it has not run
     seeds: int = 0  # of the side that has fewest
-    value: float = nan  # also where a threshold was not reached
+    value: float = nan  # also where both sides have a run that missed the threshold
     intervals: dict[str, Difference] = field(default_factory=dict)  # by what each covers
+    bound: str = ""  # "at least" or "at most", where one side has a run that missed the threshold
 
     @property
     def verdict(self) -> Verdict:
@@ -64,38 +65,49 @@ class Evidence:
         records = [record for side in sides for own in side for _, record in own]
         score = records[0].score(*claim.ahead[0][1:3])
         scale = score.scale
-        is_fall = scale.lower_is_better and claim.behind and claim.threshold is None
+        is_fall = scale.lower_is_better and claim.behind
         signed = list(zip((-1, 1) if is_fall else (1, -1), sides, strict=False))
-        if claim.threshold is None:
-            samples = [[sign * _score(own) for own in side] for sign, side in signed]
-        else:
-            samples = [
-                [-sign * log(self._steps(*own[0], claim.threshold)) for own in side]
-                for sign, side in signed
-            ]
-        if np.isnan(np.concatenate(samples)).any():
-            return Effect(claim, records, seeds)
-        found = over_seeds([np.sum(samples, 0)] if family.paired else samples, family.level)
         if claim.threshold is not None:
-            found = Difference(*(exp(min(end, 700)) for end in found))
+            return self._speed_up(Effect(claim, records, seeds), sides, family)
+        samples = [[sign * _score(own) for own in side] for sign, side in signed]
+        found = _over_seeds(samples, family)
         if seeds < FEWEST_SEEDS:
             return Effect(claim, records, seeds, found.mean)
-        intervals = {"seeds" if family.apart else BOTH: found}
-        if claim.threshold is None:
-            drawn = [[sign * self._resample(own) for own in side] for sign, side in signed]
-            if family.apart:
-                means = np.sum([np.mean(side, 0) for side in drawn], 0)
-                intervals["items"] = over_items(found.mean, means[1:], family.level)
-            else:
-                sums = [list(np.sum(drawn, 0))] if family.paired else drawn
-                intervals[BOTH] = Estimate.of(sums, score.items, scale).interval(family.level)
-            least = -scale.most if claim.behind else scale.least
-            intervals = {name: own.within(least, scale.most) for name, own in intervals.items()}
+        drawn = [[sign * self._resample(own) for own in side] for sign, side in signed]
+        if family.apart:
+            means = np.sum([np.mean(side, 0) for side in drawn], 0)
+            intervals = {"seeds": found, "items": over_items(found.mean, means[1:], family.level)}
+        else:
+            sums = [list(np.sum(drawn, 0))] if family.paired else drawn
+            intervals = {BOTH: Estimate.of(sums, score.items, scale).interval(family.level)}
+        least = -scale.most if claim.behind else scale.least
+        intervals = {name: own.within(least, scale.most) for name, own in intervals.items()}
         return Effect(claim, records, seeds, found.mean, intervals)
 
-    def _steps(self, term: Term, record: Record, threshold: float) -> float:
-        curves = seed_curves([record], term.split, term.metric, self.smoothing)
-        return crossing(curves[record.seed], threshold)
+    def _speed_up(self, effect: Effect, sides: list[Side], family: Family) -> Effect:
+        """A run that never reaches the threshold counts as reaching it at its last step.
+
+        It would have needed more, so the interval is then open at one end.
+        """
+        threshold = effect.claim.threshold or 0
+        steps = [[self._steps(*own[0], threshold) for own in side] for side in sides]
+        ahead_missed, behind_missed = (any(missed for _, missed in side) for side in steps)
+        if ahead_missed and behind_missed:
+            return effect
+        logs = [[sign * log(n) for n, _ in side] for sign, side in zip((-1, 1), steps, strict=True)]
+        ratio, low, high = (exp(min(end, 700)) for end in _over_seeds(logs, family))
+        found = Difference(ratio, 0 if ahead_missed else low, inf if behind_missed else high)
+        intervals = (
+            {"seeds" if family.apart else BOTH: found} if effect.seeds >= FEWEST_SEEDS else {}
+        )
+        bound = "at least" if behind_missed else "at most" * ahead_missed
+        return replace(effect, value=ratio, intervals=intervals, bound=bound)
+
+    def _steps(self, term: Term, record: Record, threshold: float) -> tuple[float, bool]:
+        """And whether it missed the threshold."""
+        curve = seed_curves([record], term.split, term.metric, self.smoothing)[record.seed]
+        step = crossing(curve, threshold)
+        return (curve.index[-1], True) if isnan(step) else (step, False)
 
     def _resample(self, runs: Sequence[tuple[Term, Record]]) -> Floats:
         terms = []
@@ -105,6 +117,10 @@ class Evidence:
                 self._resampled[key] = resampled(score.summands(), score.scale)
             terms.append(term.weight * self._resampled[key])
         return np.sum(terms, 0)
+
+
+def _over_seeds(samples: list[list[float]], family: Family) -> Difference:
+    return over_seeds([np.sum(samples, 0)] if family.paired else samples, family.level)
 
 
 def _score(runs: Sequence[tuple[Term, Record]]) -> float:

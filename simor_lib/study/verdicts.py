@@ -1,7 +1,7 @@
 """The table of verdicts: each claim, the published figure, and ours with its intervals."""
 
 from collections.abc import Callable, Sequence
-from math import isnan, nan
+from math import inf, isnan, nan
 from typing import Any
 
 import pandas as pd
@@ -49,13 +49,15 @@ def number(claim: Claim, value: float) -> str:
 
 
 def span(claim: Claim, interval: Difference) -> str:
+    if claim.threshold is not None and interval.high == inf:
+        return f"{number(claim, interval.low)} or more"
     return f"{number(claim, interval.low)} to {number(claim, interval.high)}"
 
 
 def measured(effect: Effect) -> str:
     if isnan(effect.value):
         return "not reached" if effect.records else "not run"
-    return number(effect.claim, effect.value)
+    return f"{effect.bound} {number(effect.claim, effect.value)}".lstrip()
 
 
 def widest(effect: Effect) -> Difference | None:

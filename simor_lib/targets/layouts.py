@@ -7,7 +7,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from simor_lib.base.errors import InputError
 
@@ -15,12 +15,23 @@ MOST_CLAUSES = 256  # CFQ's largest query has 24
 
 # What a text says: tokens, tuples for what is in order, and sets for what is not.
 Meaning = tuple["str | Meaning | frozenset[Meaning]", ...]
+Item = TypeVar("Item")
+_FACTORIALS = tuple(map(math.factorial, range(MOST_CLAUSES)))
 _GLUED = re.compile(r"\.?\w")
 
 
 def require_within(limit: int, count: int, what: str, text: str) -> None:
     if count > limit:
         raise InputError(f"{count:,} {what}, where the limit is {limit:,}: {text[:200]!r}")
+
+
+def permutation(items: Sequence[Item], rank: int) -> list[Item]:
+    """One of the orders of distinct items, counted as a dictionary would. Order 0 is their own."""
+    left, chosen = list(items), []
+    for orders in _FACTORIALS[len(left) - 1 :: -1] if left else ():
+        chosen.append(left.pop(rank // orders))
+        rank %= orders
+    return chosen
 
 
 class Fixed:
@@ -58,10 +69,8 @@ class Free(Fixed):
     def nth_order(self, rank: int) -> list[int]:
         """The parts' places in one of their distinct orders. Order 0 is their own."""
         left, orders, chosen = list(range(len(self.parts))), self.orders, []
-        while left and orders == math.factorial(len(left)):  # no repeats are left
-            orders //= len(left)
-            choice, rank = divmod(rank, orders)
-            chosen.append(left.pop(choice))
+        if orders == math.factorial(len(left)):
+            return permutation(left, rank)
         while left:
             labels = [self.labels[place] for place in left]
             for label, repeats in Counter(labels).items():  # noqa: B007

@@ -77,13 +77,17 @@ class RewrittenPairs:
     def __len__(self) -> int:
         return len(self.pairs) * self.factor
 
+    def ranks(self, place: int, available: int, copies: int) -> list[int]:
+        """Of the forms that a pair's first copies have."""
+        return _ranks(available, self.factor, f"{self.seed} {place}", copies)
+
     def __getitem__(self, index: int) -> Pair:
         place, copy = divmod(index, self.factor)
         pair = self.pairs[place]
         if self.factor == 1:
             return pair
         ways = self.forms.ways(pair)
-        rank = _ranks(ways.size, self.factor, f"{self.seed} {place}", copy + 1)[copy]
+        rank = self.ranks(place, ways.size, copy + 1)[copy]
         return Pair(pair.source, ways.nth(rank)) if rank else pair
 
 

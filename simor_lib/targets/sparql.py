@@ -179,7 +179,7 @@ def _read(text: str) -> tuple[Layout, Meaning]:
     return fixed(text, 0, len(text), [span]).layout, said
 
 
-def _plain(text: str) -> tuple[str, list[str]] | None:
+def plain_parts(text: str) -> tuple[str, list[str]] | None:
     """The head and the clauses of a query in CFQ's style."""
     found = text.count("?") <= MOST_VARIABLES and _PLAIN.fullmatch(text)
     if not found or len(clauses := found[2].split(" . ")) > MOST_CLAUSES:
@@ -197,17 +197,17 @@ class Sparql(Text):
     name = "sparql"
 
     def reads(self, text: str) -> bool:
-        return bool(_plain(text)) or super().reads(text)
+        return bool(plain_parts(text)) or super().reads(text)
 
     def layout(self, text: str) -> Layout:
-        if not (plain := _plain(text)):
+        if not (plain := plain_parts(text)):
             return _read(text)[0]
         head, clauses = plain
         joints = ["", *[" . "] * (len(clauses) - 1), ""]
         return Fixed([f"{head}{{ ", " }"], [Free(joints, clauses, joints)])
 
     def meaning(self, text: str) -> Meaning:
-        if not (plain := _plain(text)):
+        if not (plain := plain_parts(text)):
             return _read(text)[1]
         head, clauses = plain
         return (*_words(head), ("{", *_said([(c.partition(" ")[0], _words(c)) for c in clauses])))
@@ -215,7 +215,7 @@ class Sparql(Text):
     def uses(self, text: str, pattern: str) -> Iterator[Use]:
         if pattern != VARIABLE:
             return super().uses(text, pattern)
-        if _plain(text):
+        if plain_parts(text):
             return (Use(*found.span(), found[0]) for found in re.finditer(pattern, text))
         return (Use(t.start, t.end, t.word) for t in tokens(text) if t.kind == "variable")
 

@@ -12,7 +12,9 @@ from onmt.inputters.dynamic_iterator import DynamicDatasetIter, OnDeviceDatasetI
 from onmt.inputters.text_corpus import ParallelCorpus
 
 from simor_lib.engines.ahead import made_ahead
+from simor_lib.engines.examples import filled
 from simor_lib.engines.opennmt_engine.files import SOURCES, TARGETS
+from simor_lib.models.recipe import Batching
 
 Batch = tuple[dict[str, Any], int]  # tensors by name, and the number of their bucket
 
@@ -34,12 +36,24 @@ class EveryPair(StockBatches):
         return DynamicDatasetIter.batch_iter(as_validation, *arguments, **options)
 
 
+class MixedBatches(StockBatches):
+    def batch_iter(self, *arguments: Any, **_: Any) -> Iterator[list[Any]]:
+        """It is handed a bucket that is sorted by length, and undoes that."""
+        bucket, by_tokens = self.random_shuffler(arguments[0]), self.batch_type == "tokens"
+        sides = ((one["src"]["src_ids"], one["tgt"]["tgt_ids"]) for one, _ in bucket)
+        costs = [max(map(len, own)) + 1 if by_tokens else 1 for own in sides]
+        return (bucket[own] for own in filled(costs, self.batch_size))
+
+
+BATCHINGS: dict[Batching, type[StockBatches]] = {"mixed": MixedBatches, "sorted": EveryPair}
+
+
 def training_batches(
     options: Namespace,
     vocabs: dict[str, Any],
     folder: Path,
     device: torch.device,
-    kind: type[StockBatches] = EveryPair,
+    kind: type[StockBatches],
 ) -> Iterable[Batch]:
     """Endless passes over the folder's files. For a card, another process makes them ahead."""
     corpus = ParallelCorpus("train", str(folder / SOURCES), str(folder / TARGETS))

@@ -22,7 +22,8 @@ ATTENTION = "scaled-dot"
 
 TRAIN_NOTE = """\
 # In this folder: onmt_train -config train.yaml
-# That command differs from SIMOR's run of this file in three ways:
+# That command differs from SIMOR's run of this file in four ways:
+# - it always gives a batch pairs of one length;
 # - it drops a pair whose source is already in the batch, so some extra targets are lost;
 # - it follows the schedule below, the nearest that OpenNMT-py has to the one in opennmt-model.json;
 # - it does not validate, and keeps every checkpoint.

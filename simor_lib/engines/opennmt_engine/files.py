@@ -64,8 +64,8 @@ def write_pairs(pools: Pools, folder: Path) -> Written:
             # Its buckets need not end where our pools do, so there is one pool to spare.
             is_last = room <= 0
             pool, left_out = pools.make(0, start)
-            sources.writelines(spelling.line(example.source[:-1]) + "\n" for example in pool)
-            targets.writelines(spelling.line(example.target[:-1]) + "\n" for example in pool)
+            sources.writelines(spelling.line(map(ord, one[:-1])) + "\n" for one, _ in pool)
+            targets.writelines(spelling.line(map(ord, one[:-1])) + "\n" for _, one in pool)
             pairs, too_long = pairs + len(pool), too_long + left_out
             room -= sum(map(pools.cost, pool))
             if is_last:

@@ -25,7 +25,7 @@ from simor_lib.engines.described import describe_model
 from simor_lib.engines.devices import describe, training_precision, use_hardware
 from simor_lib.engines.examples import Pools, vocabulary_for
 from simor_lib.engines.opennmt_engine import config, files
-from simor_lib.engines.opennmt_engine.batches import Batch, training_batches
+from simor_lib.engines.opennmt_engine.batches import BATCHINGS, Batch, training_batches
 from simor_lib.engines.opennmt_engine.translator import OpenNMTTranslator
 from simor_lib.models.recipe import Hardware, Recipe
 
@@ -128,7 +128,7 @@ def train(
         if state["kept"]:
             setup.save(folder / config.CHECKPOINT)
     # Its stream has no place to store, so the batches that were used are made again and skipped.
-    stream = training_batches(options, setup.vocabs, folder, device)
+    stream = training_batches(options, setup.vocabs, folder, device, BATCHINGS[recipe.batching])
     batches = islice(stream, done * recipe.accumulate, None)
     progress = Progress(folder.name, recipe.steps, "steps", done=done)
 

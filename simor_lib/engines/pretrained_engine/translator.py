@@ -23,7 +23,7 @@ from simor_lib.engines.pretrained import batch_size
 from simor_lib.engines.pretrained_engine.loading import ON_DISK, explaining, read_tokens
 from simor_lib.engines.pretrained_engine.tokens import Tokens
 from simor_lib.engines.tensors import read_tensors, write_tensors
-from simor_lib.models.recipe import Hardware, Recipe
+from simor_lib.models.recipe import UNSTATED, Hardware, Recipe
 
 
 def opening_of(model: Any, tokens: Tokens) -> list[int]:
@@ -109,5 +109,5 @@ def load(folder: Path, hardware: Hardware) -> FineTuned:
         kind: Any = transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING[type(config)]
         model = kind.from_pretrained(None, config=config, state_dict=weights)
         tokens = read_tokens(str(folder), config, stored["rows"])
-        recipe, opening = Recipe(**stored["recipe"]), stored["opening"]
+        recipe, opening = Recipe(**UNSTATED | stored["recipe"]), stored["opening"]
     return FineTuned(model.to(use_hardware(hardware)).eval(), tokens, recipe, opening)

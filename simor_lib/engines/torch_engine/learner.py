@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from simor_lib.engines.devices import TYPES
-from simor_lib.engines.torch_engine.batches import Batch, joined
+from simor_lib.engines.torch_engine.batches import Batch, by_length, joined
 from simor_lib.engines.torch_engine.loss import output_loss
 from simor_lib.models.kinds import Model
 from simor_lib.models.packing import Block, pack, send
@@ -19,6 +19,8 @@ from simor_lib.models.vocabulary import PAD, START
 # A step's batches go through the model together while their tokens times its width stay below this.
 # That saves calls on a small model, and costs a large one no memory.
 TOGETHER, TOGETHER_ON_A_CARD = 2**19, 2**22
+# So many cells of padding cost about as much as the calls for one more block.
+PADDING, PADDING_ON_A_GPU = 64, 2**17
 
 
 def before(target: Block) -> Block:
@@ -59,6 +61,9 @@ class Learner:
     def update(self, batches: Sequence[Batch], step: int) -> Tensor:
         """Learn from a step's batches, and return their loss for each target token."""
         tokens = target_tokens(batches)
+        if self.recipe.batching == "mixed":
+            most = PADDING if self.parameters[0].is_cpu else PADDING_ON_A_GPU
+            batches = by_length(batches, self.recipe, most)
         losses = [self._add_gradient(group, tokens) for group in self._groups(batches)]
         self.scaler.unscale_(self.optimiser)
         torch.nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_gradient_norm)

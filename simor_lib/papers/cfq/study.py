@@ -89,6 +89,7 @@ def _triples_recipe(steps: int) -> Recipe:
         feed_forward=128,
         dropout=0.25,
         batch_size=32,
+        batching="sorted",
         accumulate=2,
         steps=steps,
         learning_rate=0.005,

@@ -14,6 +14,7 @@ from simor_lib.parameters.params import Params
 # Which of the notebook's lists of arms a data set gets.
 Kind = Literal["queries", "few queries", "parts", "wordings", "paraphrases"]
 VALIDATIONS = 10
+_SORTED = Recipe(batching="sorted")  # as the plan was run
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Case:
     kind: Kind
     load: Callable[[Params], Data]
     steps: int
-    recipe: Recipe = field(default_factory=Recipe)
+    recipe: Recipe = _SORTED
     train_size: int = 0
     seeds: int = 5
     smallest: float = 4  # the least gain that matters, in points
@@ -48,12 +49,13 @@ class Case:
         }
 
 
-_WORDS = Recipe(vocabulary="word", vocabulary_size=5000, lossless=False)
+_WORDS = replace(_SORTED, vocabulary="word", vocabulary_size=5000, lossless=False)
 # A batch holds queries of one length, so a step takes four small ones.
 _CFQ = replace(_WORDS, max_length=160, batch_size=8, accumulate=4, warmup_steps=200)
 _NARROW = replace(_CFQ, width=64, feed_forward=128, heads=4, learning_rate=0.004)
 _WIDE = replace(_CFQ, width=128, feed_forward=256, heads=8, learning_rate=0.002)
-_TRANSLATOR = Recipe(
+_TRANSLATOR = replace(
+    _SORTED,
     max_length=100,
     width=128,
     feed_forward=512,

@@ -1,0 +1,18 @@
+# Figure 3 with laptop's model, trained for longer. Each run takes an hour of one core in bf16.
+profile: laptop
+study_name: laptop-long
+only: [cfq/mcd1/order/*]
+seeds: [1, 2, 3]
+precision: auto
+
+cfq_factors: [1, 100]
+cfq_curve_size: 1000
+cfq_thresholds: [20, 35, 42, 80]
+cfq_dropout: 0.1
+cfq_batching: mixed
+cfq_batch_size: 256
+cfq_accumulate: 1
+cfq_steps: 16000
+cfq_learning_rate: 0.0015
+cfq_schedule: constant
+cfq_validate_every: 250
