@@ -5,12 +5,11 @@ channels:
   - conda-forge
 dependencies:
   - python=3.11
-  - pytorch=2.1.2
-  - numpy<2
   - pip
   - pip:
+      - torch==2.1.2 # conda's would have no CUDA if this is built where there is no GPU
       - OpenNMT-py==3.5.1
-      - numpy<2 # so that pip leaves conda's in place
+      - numpy<2
       - pyarrow<26 # for NumPy 1
       - transformers<4.52 # later ones refuse the WMT19 models' .bin files on this torch
       - --editable .

@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+import torch
+
 from simor_lib.study.records import read_record
 
 records = [read_record(path) for path in Path(sys.argv[1]).glob("*.json")]
@@ -13,3 +15,4 @@ for record in records:
     assert (record.engine, record.versions["OpenNMT-py"]) == ("opennmt", "3.5.1")
     assert record.versions["torch"].startswith("2.1.2")
     assert losses[-1] < losses[0]
+assert torch.version.cuda, "built without a GPU, it must still be able to use one"

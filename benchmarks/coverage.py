@@ -36,7 +36,7 @@ def _studies(
 
     That is the one with these items, with these seeds, or with neither fixed.
     """
-    rng, draws = np.random.RandomState(0), resampled_items(items, 200).astype(float)
+    rng, draws = np.random.RandomState(0), np.vstack([*resampled_items(items, 200)]).astype(float)
     while True:
         (plain, treated), gains, skills = simulated(rng, spreads, seeds, items, EFFECT)
         of_seeds = over_seeds([treated.mean(1), -plain.mean(1)], level)

@@ -43,10 +43,10 @@ def data_sets(folder: Path) -> Iterator[tuple[str, Sequence[Pair]]]:
         yield name, read_parallel(*(folder / path for path in paths))
 
 
-def row(pairs: Sequence[Pair]) -> tuple[str, str, int, int, int]:
+def row(pairs: Sequence[Pair], reorder: bool = False) -> tuple[str, str, int, int, int]:
     """The kind and the metric that the defaults find, and counts of distinct targets."""
     pairs = [Pair(source, tidy(target)) for source, target in pairs]
-    forms = find_forms("auto", pairs, USUAL, reorder=False)
+    forms = find_forms("auto", pairs, USUAL, reorder)
     metric = "bleu" if forms.name == "text" and is_free_text(pairs) else "match"
     targets, several = dict.fromkeys(pair.target for pair in pairs), 0
     for target in targets:
@@ -63,7 +63,7 @@ def main() -> None:
     print("| Data | Kind | Metric | Distinct targets | Read | With several orders |")
     print("|---|---|---|--:|--:|--:|")
     for name, pairs in data_sets(parser.parse_args().data_dir):
-        kind, metric, *counts = row(pairs)
+        kind, metric, *counts = row(pairs, reorder=name == "COGS")
         print(f"| {name} | `{kind}` | `{metric}` | {' | '.join(f'{n:,}' for n in counts)} |")
 
 

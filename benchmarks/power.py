@@ -18,7 +18,7 @@ def estimates(
     spreads: tuple[float, float], seeds: int, items: int, effect: float, draw: int = 0
 ) -> Iterator[Estimate]:
     rng = np.random.RandomState(draw)
-    weights = np.vstack([np.ones(items), resampled_items(items, 100)]).T / items
+    weights = np.vstack([np.ones(items), *resampled_items(items, 100)]).T / items
     while True:
         plain, treated = simulated(rng, spreads, seeds, items, effect)[0] @ weights
         yield Estimate.of([treated, -plain], items, Scale())

@@ -4,4 +4,6 @@ your_test: svamp/dev.csv.gz
 your_source_column: Question
 your_target_column: Equation
 your_forms: arithmetic
-your_batching: sorted  # as the committed records have it
+# As the committed records have them:
+your_batching: sorted
+your_split_by: position

@@ -115,7 +115,7 @@ def test_an_arm_that_never_reaches_the_threshold_bounds_the_speed_up():
     never, fast = {"curve": [10, 20, 30, 30, 30, 30]}, {"curve": [20, 40]}
     found = effect([never] * 3, [fast] * 3, [claim(threshold=40)])
     assert (verdicts.measured(found), found.verdict) == ("at least 3.00×", "holds")
-    assert verdicts.span(found.claim, found.intervals["seeds"]) == "3.00× or more"
+    assert verdicts.span(found, found.intervals["seeds"]) == "3.00× or more"
     tenfold = [claim(5, threshold=40, is_level=True)]
     assert effect([never] * 3, [fast] * 3, tenfold).verdict == "undecided"  # it may be more
     found = effect([fast] * 3, [never] * 3, [claim(threshold=40)])

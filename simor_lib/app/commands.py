@@ -10,7 +10,7 @@ from simor_lib.app.looking import looks, records_of
 from simor_lib.app.outputs import Outputs, draw
 from simor_lib.app.selection import select
 from simor_lib.app.yours import exchange
-from simor_lib.app.yours.study import required_study
+from simor_lib.app.yours.study import is_edited, required_study
 from simor_lib.app.yours.views import reports_folder
 from simor_lib.base import project
 from simor_lib.base.errors import InputError
@@ -22,6 +22,8 @@ from simor_lib.running import status
 from simor_lib.show.formats import Sentence
 from simor_lib.study.folder import merge, read_records
 from simor_lib.study.records import run_name
+
+EDITED = "These results are of earlier data: the pairs or their split changed. Run it again."
 
 
 def _params(options: argparse.Namespace) -> Params:
@@ -39,6 +41,8 @@ def _show_status(params: Params, every_study: bool) -> None:
         names = [run_name(*one, seed) for one in conditions for seed in params.seeds]
         names = run_names(params) if params.target_data else names
         studies = {params.figures_dir.name: names}
+    if is_edited(params):
+        print(EDITED)
     if not studies:
         print(f"No study has begun in {params.out_path}")
     for study, planned in studies.items():
@@ -77,6 +81,8 @@ def _study(options: argparse.Namespace, params: Params) -> None:
             print(f"Records added: {merge(options.folders, params.figures_dir)}")
         if not (outputs := draw(params)):
             raise InputError(f"{params.figures_dir} holds no records: run the study first")
+        if is_edited(params):
+            print(EDITED)
     if isinstance(answer := outputs.get("your_data_answer"), Sentence):
         print(answer.text)
     print(f"Figures, tables and records are in {params.figures_dir}")

@@ -149,4 +149,6 @@ def run_study(study: Study, params: Params) -> Results:
     left_out = known.keys() - select(params).get(study.name, ())
     runs = [run for run in study.runs() if run.condition not in left_out]
     _say(params, len(runs), _jobs(runs, params))
-    return Results(_finish(runs, params), params.runs_dir, runs, study.data, {study.name: choices})
+    records = _finish(runs, params)
+    study.retire_other_arms()
+    return Results(records, params.runs_dir, runs, study.data, {study.name: choices})

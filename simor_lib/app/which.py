@@ -30,13 +30,27 @@ def _not_run(cases: Sequence[Case], records: Sequence[Record]) -> Iterator[str]:
             yield from (f"the arm {arm} of {case.name}" for arm in absent)
 
 
+def _key(arm: Arm) -> object:
+    return getattr(arm.targets, "key", arm.targets)
+
+
+def _targets(case: str, arm: str) -> object:
+    """The key of what the committed arm does to the pairs."""
+    if CASES[case].kind == "paraphrases":
+        ways = {"replaced": (True, True), "many": (False, True), "untaught": (False, False)}
+        return ("paraphrased", *ways[arm]) if arm in ways else None
+    own = {"arbitrary": ("random", None), "aligned": ("aligned", None), "fresh": ("fresh",)}
+    given = None if "queries" in CASES[case].kind else ("first",)
+    return (own | {"many": ("many", 10, None)}).get(arm, given)
+
+
 def _require_committed(folder: Path, name: str, arms: Sequence[Arm]) -> None:
-    """As far as names and listed values tell."""
     choices = read_choices(folder, name)
     tried = [(trial.arm, trial.values) for trial in choices.trials] if choices else []
     own = [(arm.name, values) for arm in arms for values in arm.settings or [{}]]
     is_other = any(one not in own for one in tried) or any(
-        arm.recipe.keys() - arm.tuned.keys() for arm in arms
+        arm.recipe.keys() - arm.tuned.keys() or arm.pairs or _key(arm) != _targets(name, arm.name)
+        for arm in arms
     )
     if is_other or (read_records(folder, name) and own != tried):
         raise InputError(

@@ -34,6 +34,7 @@ class Pairs(list[Pair]):
         self.gaps: list[int] = []  # the places of those that were left out
         self.columns: list[str] = []  # of a table: the two that were read, and the others
         self.unread: list[str] = []
+        self.doubt = ""  # why its cells may not mean what they were read as
         self.others: dict[str, list[object]] = {}  # their cells, if they were kept
         for place, pair in enumerate(pairs):
             if pair.is_whole:
@@ -52,6 +53,7 @@ class Split:
 
     sources: list[str]
     references: list[list[str]]
+    groups: Sequence[int] = ()  # a number for each source, where some are not independent
 
     @classmethod
     def of(cls, pairs: Sequence[Pair]) -> "Split":

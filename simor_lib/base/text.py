@@ -16,6 +16,15 @@ OTHER_UNSPACED = "[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff]"  # Thai, Lao, Tibet
 UNSPACED = f"{HAN}|{KANA}|{OTHER_UNSPACED}"
 WORD = re.compile(rf"{UNSPACED}|\w+|[^\w\s]")  # or a sign, or one character of such a script
 _SPACING = re.compile(rf"({QUOTED}|^[ \t]++(?=\S))|[^\S\n]+", re.MULTILINE)
+# In SQL every quote counts, whatever stands beside it, and so do the other ways to quote a name.
+_SQL = re.compile(
+    r"(?is)[\s(]*((with\b.*?\()?select\b.*\bfrom|insert into|update\b.*\bset|delete from)\b"
+)
+_SQL_SPACING = re.compile(
+    r"""('[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|^[ \t]++(?=\S))|[^\S\n]+""", re.MULTILINE
+)
+_QUOTES = re.compile("[\"'`´‘’‚“”„«»‹›「」\u00ad\u200b-\u200f\ufeff]")  # noqa: RUF001
+_STOPS = re.compile(r"(?<!\d)[,.;:!?¿¡。、]|[,.;:!?¿¡。、](?!\d)|(?<=[^\W\d])[-‐–—](?=[^\W\d])")  # noqa: RUF001
 
 
 def single_spaced(text: str) -> str:
@@ -30,10 +39,11 @@ def tidy(text: str) -> str:
     if single_spaced(text) == text:
         return text
     lines = "\n".join(line.rstrip() for line in text.split("\n")).strip("\n")
-    return _SPACING.sub(lambda found: found[1] or " ", lines if "\n" in lines else lines.strip())
+    spacing = _SQL_SPACING if _SQL.match(text) and "{" not in text else _SPACING
+    return spacing.sub(lambda found: found[1] or " ", lines if "\n" in lines else lines.strip())
 
 
 def wording(text: str) -> str:
-    """The same for texts that differ only in case, spacing, Unicode form or their last stop."""
-    plain = unicodedata.normalize("NFKC", text).casefold()
-    return single_spaced(plain.rstrip(" .!?。").replace(",", " , ")) or plain
+    """The same for texts that differ only in case, spacing, Unicode form, quotes or punctuation."""
+    plain = unicodedata.normalize("NFKC", _QUOTES.sub("", text)).casefold()
+    return single_spaced(_STOPS.sub(" ", plain)) or text

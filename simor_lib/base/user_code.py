@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
@@ -83,6 +84,24 @@ def _inner(function: Any) -> Any:
     return function.func if isinstance(function, partial) else function
 
 
+def _can_be_imported(module: ModuleType) -> bool:
+    """Not a script, nor a module whose import is what runs the study."""
+    spec = module.__spec__ if module.__name__ != CELL else None
+    if not spec or getattr(spec, "_initializing", False):
+        return False
+    return PathFinder.find_spec(spec.name.partition(".")[0]) is not None
+
+
+def _values(module: ModuleType) -> dict[str, bytes]:
+    """Those that can be copied. The import makes the others, such as a connection, anew."""
+    found = {}
+    for name, value in vars(module).items():
+        if not name.startswith("__") and type(value) not in (ModuleType, object):
+            with suppress(Exception):
+                found[name] = cloudpickle.dumps(value)
+    return found
+
+
 def name_of(function: object) -> str:
     return getattr(_inner(function), "__name__", type(function).__name__)
 
@@ -127,7 +146,7 @@ class UserFunction:
             ) from error
 
     def _copied(self, find: Callable[[], Any]) -> Self:
-        """The file that defines it is treated as a notebook: it is copied from, and never rerun."""
+        """The file that defines it is treated as a notebook, and copied from."""
         module = sys.modules.get(getattr(_inner(find()), "__module__", CELL))
         file = getattr(module, "__file__", None)
         own = [module] if module and file and not is_installed(Path(file).resolve()) else []
@@ -135,14 +154,19 @@ class UserFunction:
         modules = own_modules(cell_fingerprint(find(), homes)[1], [self.folder])
         modules = {name: path for name, path in modules.items() if name not in homes}
         files = _refreshed(modules)
-        # A worker imports those afresh, so what was set on them here has to travel.
         settings = {n: new for n, path in modules.items() if (new := changed_settings(n, path))}
         code, _ = cell_fingerprint(find(), homes)
         with ExitStack() as stack:
             for one in own:
                 cloudpickle.register_pickle_by_value(one)
                 stack.callback(cloudpickle.unregister_pickle_by_value, one)
-            pickled = cloudpickle.dumps((find(), settings, _PROCESS))
+            pickled = cloudpickle.dumps(find())
+        # A worker imports the modules afresh for what they set up, so their values have to travel.
+        states: dict[str, dict[str, bytes]] = {
+            one.__name__: {} for one in own if _can_be_imported(one)
+        }
+        states |= {name: _values(sys.modules[name]) for name in modules if name in sys.modules}
+        pickled = pickle.dumps((pickled, states, _PROCESS))
         return replace(self, id=digest([code, files, settings]), pickled=pickled)
 
     def _as_it_stands(self) -> Self:
@@ -156,6 +180,10 @@ class UserFunction:
         else:
             files = _refreshed(own_modules([module], [self.folder], named=module))
         return replace(self, id=digest([function, files or module]))
+
+    @property
+    def loaded(self) -> Callable[..., Any]:
+        return _loaded(self)
 
     @contextmanager
     def repeatable(self, seed: int) -> Iterator[None]:
@@ -189,8 +217,9 @@ class UserFunction:
 def _loaded(function: UserFunction) -> Callable[..., Any]:
     module, _, name = function.name.rpartition(":")
     if function.pickled:
-        own, settings, process = pickle.loads(function.pickled)
-        for name, values in settings.items() if process != _PROCESS else ():
-            vars(importlib.import_module(name)).update(values)
-        return own
+        pickled, states, process = pickle.loads(function.pickled)
+        for name, values in states.items() if process != _PROCESS else ():
+            own = vars(importlib.import_module(name))
+            own.update({key: pickle.loads(value) for key, value in values.items()})
+        return pickle.loads(pickled)
     return getattr(_module(module, function.folder), name)

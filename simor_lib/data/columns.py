@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from simor_lib.base.errors import InputError
 
@@ -32,6 +33,7 @@ _LANGUAGE = re.compile(
 _SERIAL = re.compile(r"[a-zA-Z_#-]*\d[\w.:/-]*")
 
 Cells = Sequence[object]
+Lists = Literal["auto", "references", "tokens", "text"]  # what a list in a cell is
 
 
 def key(cell: object) -> str:
@@ -44,6 +46,11 @@ def _listed(cells: Cells) -> str:
 
 def _is_usual(name: str) -> bool:
     return any(pattern.fullmatch(name) for pattern in _USUAL.values())
+
+
+def is_source_or_id(name: str) -> bool:
+    is_source = _USUAL["source"].fullmatch(name) and not _USUAL["target"].fullmatch(name)
+    return bool(is_source or _ID.fullmatch(name))
 
 
 def _column(rows: Sequence[Cells], place: int) -> list[str]:
@@ -71,6 +78,8 @@ class Wanted:
 
     source: str = "source"
     target: str = "target"
+    lists: Lists = "auto"
+    trained_on: tuple[str, ...] = ()  # the names of the two in the training pairs, which go first
 
     def __post_init__(self) -> None:
         if key(self.source) == key(self.target):
@@ -97,6 +106,8 @@ class Wanted:
     def is_header(self, cells: Cells) -> bool:
         """Whether a row surely is one."""
         first, *others = keys = list(map(key, cells)) or [""]
+        if self.trained_on and set(self.trained_on) <= set(keys):
+            return True
         if self._names:
             return self._names <= set(keys)
         are_names = all(_NAME.fullmatch(name) or name.isdecimal() for name in others)
@@ -113,6 +124,19 @@ class Wanted:
 
     def under(self, header: Cells, rows: Sequence[Cells], noun: str = "column") -> tuple[int, int]:
         """The two places, by the header and the first rows."""
+        keys = list(map(key, header))
+        if self.trained_on and all(keys.count(name) == 1 for name in self.trained_on):
+            return keys.index(self.trained_on[0]), keys.index(self.trained_on[1])
+        source, target = self._by_names(header, rows, noun)
+        for place, name in zip((target, source), self.trained_on, strict=False):
+            if keys[place : place + 1] == [name] and not re.fullmatch(_EITHER, name):
+                raise InputError(
+                    f"the {noun} {name!r} would be on the other side than in training. Give every "
+                    f"part the same names. Its {noun}s are {_listed(header)}."
+                )
+        return source, target
+
+    def _by_names(self, header: Cells, rows: Sequence[Cells], noun: str) -> tuple[int, int]:
         keys = list(map(key, header))
         sources, targets = (self._offered(side, keys) for side in self._sides)
         if len(found := [(s, t) for s in sources for t in targets if s != t]) == 1:

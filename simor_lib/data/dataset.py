@@ -17,12 +17,26 @@ from simor_lib.base.arguments import checked
 from simor_lib.base.checks import Count, Positive, Seed
 from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair, Pairs, Split, sample, shuffled
+from simor_lib.base.progress import log
 from simor_lib.base.storage import digest
 from simor_lib.base.user_code import OF_OUTPUT, OF_PAIR, UserFunction
-from simor_lib.data.division import HELD_BACK, Answers, by_source, divide, tidied
-from simor_lib.data.frames import pairs_of
+from simor_lib.data.caveats import caveats
+from simor_lib.data.cells import text_of
+from simor_lib.data.columns import Lists, Wanted, key
+from simor_lib.data.division import (
+    HELD_BACK,
+    Answers,
+    Groups,
+    SplitBy,
+    Splitting,
+    by_source,
+    divide,
+    joined,
+    tidied,
+)
+from simor_lib.data.frames import pairs_of, read_parts
 from simor_lib.metrics.built_in import DECIDING, named, own_score, valid
-from simor_lib.metrics.judges import Judge, is_share
+from simor_lib.metrics.judges import Judge
 from simor_lib.metrics.metric import Metric
 from simor_lib.metrics.tokenizers import Tokenizer, choose_tokenizer
 from simor_lib.targets.detection import FormsName, find_forms, is_free_text
@@ -87,7 +101,10 @@ class Data:
         more_tests: Mapping[str, Any] = {},
         source: str = "source",
         target: str = "target",
+        lists: Lists = "auto",
+        group: str = "",
         name: str = "",
+        split_by: SplitBy = "hash",
         held_out_percent: Annotated[float, Field(gt=0, lt=50)] = 10,
         held_out_size: Count = 2000,
         curve_size: Positive = 200,
@@ -106,10 +123,16 @@ class Data:
             raise InputError(f"more_tests needs names of its own, and {taken!r} is taken")
         given = {"test": test, **more_tests, "validation": validation}
         parts = {own: part for own, part in given.items() if part is not None} | {"train": train}
-        self.parts = {n: _read(n, part, source, target) for n, part in parts.items()}
+        self.parts = read_parts(parts, Wanted(source, target, lists))
+        is_list = any_order or forms != "auto"  # then a list that is written out is one target
+        for doubt in (own.doubt for own in self.parts.values() if own.doubt):
+            if not (is_list and self.parts["train"][0].target.startswith("[")):
+                raise InputError(doubt)
+        groups = _groups(self.parts, group) if group else {}
         self.name = name or (Path(train).name if isinstance(train, str | os.PathLike) else "")
         held_back = {own: self.parts[own] for own in given if own in parts}
-        divided = divide(self.parts["train"], held_back, held_out_percent, held_out_size, seed)
+        splitting = Splitting(held_out_percent, held_out_size, seed, split_by)
+        divided = divide(self.parts["train"], held_back, splitting, groups)
         self.train = divided.train
         self.digest = self.train_digest
 
@@ -121,7 +144,8 @@ class Data:
         self.by_rule = any_order or bool(variables)
         function = UserFunction.of("Argument others", others, OF_PAIR) if others else None
         self.others = listed_by(function, self.train) if function else None
-        self.splits = {n: self._split(own, function) for n, own in divided.held_back.items()}
+        held = divided.held_back.items()
+        self.splits = {own: self._split(answers, function, groups) for own, answers in held}
         self.curves = {"validation": _some(self.splits["validation"], curve_size, seed)}
         self.vocabulary = self._vocabulary(seed)
 
@@ -131,12 +155,12 @@ class Data:
         )
         self.settings = {"forms": self.kind.name, "metric": chosen, "tokenizer": self.tokenizer}
         self.settings |= {"data_seed": seed, "curve_size": curve_size}
-        self.facts = {
-            "unread_targets": sum(not self.forms.reads(pair.target) for pair in self.train),
-            "dropped_empty": divided.empty,
-            "dropped_shared": divided.shared,
-            **{f"alike_{own}": count for own, count in divided.alike.items()},
-        }
+        if groups:
+            self.settings["groups"] = digest(split.groups for split in self.splits.values())
+        unread = sum(not self.forms.reads(pair.target) for pair in self.train)
+        self.facts = {"unread_targets": unread} | divided.facts
+        for sentence in caveats(self.facts, but=("seen_targets",)):  # which is no fault in labels
+            log.warning("%s%s", f"{self.name}: " * bool(self.name), sentence)
         self._is_made = True
 
     @classmethod
@@ -212,7 +236,7 @@ class Data:
 
     def _choose_metrics(self, asked: AnyMetric, match: UserFunction | None) -> str:
         """Set the metrics, and the one that picks checkpoints. Returns the name of the choice."""
-        judge = Judge.tried_on(match, self.train, is_share) if match else None
+        judge = Judge.tried_on(match, self.train, is_match=True) if match else None
         scores = [own_score(judge)] if judge and not judge.gives_shares else []
         self.metrics = [valid(self.forms, None if scores else judge), *named(["exact"]), *scores]
         if asked == "auto":
@@ -233,7 +257,7 @@ class Data:
         self.keep_best = ("validation", str(asked) if asked in names else DECIDING[str(asked)][0])
         return str(asked)
 
-    def _split(self, answers: Answers, function: UserFunction | None) -> Split:
+    def _split(self, answers: Answers, function: UserFunction | None, groups: Groups) -> Split:
         """Each source, with its rows' targets and the function's."""
         rows = [[Pair(source, target) for target in own] for source, own in answers.items()]
         listed = listed_by(function, chain.from_iterable(rows)) if function else {}
@@ -243,7 +267,8 @@ class Data:
                 self.forms.ways(pair)  # refuses a target past the limits, early
             others = (text for pair in own for text in listed.get(pair, ()))
             references.append(list(dict.fromkeys([*(pair.target for pair in own), *others])))
-        return Split(list(answers), references)
+        names = joined(list(answers), [groups[source] for source in answers]) if groups else []
+        return Split(list(answers), references, pd.factorize(pd.Series(names))[0].tolist())
 
     def _vocabulary(self, seed: int) -> list[Pair]:
         """Some pairs, each with one of its other forms."""
@@ -286,8 +311,26 @@ def subset(data: Data, size: int, seed: int) -> Data:
     return data.replacing(train=[pair for pair in data.train if pair.source in kept])
 
 
-def _read(name: str, part: Any, source: str = "source", target: str = "target") -> Pairs:
-    return tidied(pairs_of(name, part, source, target))
+def _read(name: str, part: Any) -> Pairs:
+    pairs = tidied(pairs_of(name, part))
+    if pairs.doubt:
+        raise InputError(pairs.doubt)
+    return pairs
+
+
+def _groups(parts: Mapping[str, Pairs], column: str) -> Groups:
+    """A row with an empty cell is in no group."""
+    groups: dict[str, set[str]] = {}
+    for part, rows in parts.items():
+        cells = {key(name): own for name, own in rows.others.items()}
+        cells |= {
+            name.strip("'"): [p[side] for p in rows] for side, name in enumerate(rows.columns)
+        }
+        if key(column) not in cells:
+            raise InputError(f"group: {part} has no column {column!r}, only {', '.join(cells)}")
+        for pair, cell in zip(rows, cells[key(column)], strict=True):
+            groups.setdefault(pair.source, set()).update(filter(None, [text_of(cell, column)]))
+    return groups
 
 
 def _grouped(pairs: Sequence[Pair]) -> Split:

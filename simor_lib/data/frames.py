@@ -2,7 +2,9 @@
 
 import copy
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +12,31 @@ import numpy as np
 import pandas as pd
 
 from simor_lib.base.errors import InputError
-from simor_lib.base.pairs import Pairs
+from simor_lib.base.pairs import Pair, Pairs
 from simor_lib.data.columns import Wanted, key
+from simor_lib.data.division import tidied
+from simor_lib.data.lines import read_parallel
 from simor_lib.data.structured import Items, of_objects
 from simor_lib.data.tabular import pairs_in, read_file
 
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, np.ndarray | tuple | set):  # several targets
-        return sorted(value) if isinstance(value, set) else list(value)
+    if isinstance(value, np.ndarray | tuple | list):
+        return list(map(_cell, value.tolist() if isinstance(value, np.ndarray) else value))
+    if isinstance(value, dict):
+        return {name: _cell(own) for name, own in value.items()}
     return None if value is pd.NA or value is pd.NaT else value
+
+
+def _labelled(rows: Iterable[Any]) -> Iterator[Any]:
+    """A Dataset holds a ClassLabel as its number, and one that is not known as -1."""
+    features = getattr(rows, "features", None) or {}
+    labels = {name: own.names for name, own in features.items() if hasattr(own, "int2str")}
+    for row in rows:
+        named = {n: None if row[n] in (None, -1) else own[row[n]] for n, own in labels.items()}
+        yield row | named if named else row
 
 
 def _items(name: str, rows: Iterable[Any]) -> Iterator[tuple[int, Items]]:
@@ -32,30 +49,52 @@ def _items(name: str, rows: Iterable[Any]) -> Iterator[tuple[int, Items]]:
             raise InputError(f"{name}, row {number}: expected a source and a target: {row!r:.80}")
 
 
-def pairs_of(name: str, part: Any, source: str, target: str) -> Pairs:
+def pairs_of(name: str, part: Any, wanted: Wanted = Wanted()) -> Pairs:  # noqa: B008
     """With the other columns, in `.others`. Errors call it `name`, and count its rows from 0."""
-    wanted = Wanted(source, target)
     if isinstance(part, str | os.PathLike):
         return read_file(Path(part).expanduser(), wanted, keep_others=True)
+    if isinstance(part, tuple) and part and all(isinstance(path, Path) for path in part):
+        return read_parallel(*part)
     if isinstance(part, Pairs) and part:
         return copy.copy(part)
     if isinstance(part, pd.DataFrame):
         columns, part = list(map(str, part.columns)), part.copy()
         for place in np.flatnonzero(part.isna().any()):  # a gap turns whole numbers into floats
-            part.isetitem(place, part.iloc[:, place].convert_dtypes())
+            if pd.api.types.is_float_dtype(column := part.iloc[:, place]):
+                part.isetitem(place, column.convert_dtypes())
         cells = (zip(columns, map(_cell, row), strict=True) for row in part.to_numpy(object))
         rows = list(enumerate(map(tuple, cells)))
     elif isinstance(part, Iterable) and not isinstance(part, Mapping):
-        listed = list(part)
+        listed = list(_labelled(part))
         rows = list(_items(name, listed))
-        wanted = wanted if listed and isinstance(listed[0], Mapping) else Wanted()
+        wanted = wanted if listed and isinstance(listed[0], Mapping) else Wanted(lists=wanted.lists)
     else:
         raise InputError(
             f"{name} must be a path, a DataFrame, a Dataset or a list of pairs, not a "
             f"{type(part).__name__}. Of a DatasetDict, give each split by itself."
         )
-    table = of_objects(rows)._replace(noun="column", unit="row")
+    table = of_objects(rows, wanted)._replace(noun="column", unit="row")
     pairs = pairs_in(name, table, wanted, keep_others=True)
     spelt = {key(column): column for column, _ in rows[0][1]}
     pairs.others = {spelt.get(column, column): own for column, own in pairs.others.items()}
     return pairs
+
+
+def _with_like_numbers(parts: list[Pairs], side: int) -> None:
+    """pandas writes 3 as 3.0 in a part that has a gap or a fraction, and only there."""
+    if not all(_NUMBER.fullmatch(pair[side]) for part in parts for pair in part):
+        return
+    if len({any("." in pair[side] for pair in part) for part in parts}) > 1:
+        for part in parts:
+            part[:] = (p._replace(**{p._fields[side]: p[side].removesuffix(".0")}) for p in part)
+
+
+def read_parts(given: Mapping[str, Any], wanted: Wanted) -> dict[str, Pairs]:
+    """A data set's parts, which are all read as `train` is."""
+    train = pairs_of("train", given["train"], wanted)
+    names = tuple(name.strip("'") for name in train.columns if name.startswith("'"))
+    like_it = replace(wanted, trained_on=names if len(names) == len(Pair._fields) else ())
+    parts = {n: train if n == "train" else pairs_of(n, own, like_it) for n, own in given.items()}
+    for side in range(len(Pair._fields)):
+        _with_like_numbers(list(parts.values()), side)
+    return {name: tidied(own) for name, own in parts.items()}

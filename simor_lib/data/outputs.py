@@ -1,21 +1,24 @@
 """A file of another system's outputs, matched with the test sources."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from simor_lib.base.errors import InputError
 from simor_lib.base.progress import log
 from simor_lib.base.text import tidy
-from simor_lib.data.columns import key
+from simor_lib.data.cells import ABSENT
+from simor_lib.data.columns import is_source_or_id, key
 from simor_lib.data.dataset import Data
 from simor_lib.data.lines import read_lines
 from simor_lib.data.structured import json_lines
 from simor_lib.data.tabular import suffix_of
 
-OUTPUT_KEYS = ("output", "prediction", "hypothesis", "completion", "target", "text")
+# The keys of a line of JSON: surely the model's; perhaps the model's; perhaps the right answer.
+PREDICTED = {"prediction", "pred", "hypothesis", "generated", "generated_text"}
+WRITTEN = {"output", "completion", "response", "text", "target"}
+GOLD = {"target", "reference", "references", "gold", "label"}
 ESCAPES = {"\\": "\\\\", "\n": "\\n", "\t": "\\t"}
 _MEANT = {escape: character for character, escape in ESCAPES.items()}
 
@@ -26,19 +29,39 @@ def is_escaped(data: Data) -> bool:
     return any("\n" in text for own in chain(data.train, held_back) for text in own)
 
 
-def _from_json(value: Any, where: str) -> tuple[str, str | None]:
-    """An output, and its source if the line names one."""
-    fields = {key(name): own for name, own in value} if isinstance(value, tuple) else {}
-    output = next((fields[name] for name in OUTPUT_KEYS if name in fields), value)
-    if not isinstance(output, str | None):
-        raise InputError(f"{where}: expected a string, alone or under one of {OUTPUT_KEYS}")
-    source = fields.get("source")
-    return output or "", tidy(source) if isinstance(source, str) else None
+def _output_key(keys: set[str], path: Path) -> str:
+    """A file may hold the right answers too, and those must never be scored as the outputs."""
+    left = {name for name in keys if not is_source_or_id(name)} - {"targets"}
+    found = left & PREDICTED or (left - GOLD if len(left) > 1 else left)
+    if len(found) != 1 or not found <= PREDICTED | WRITTEN:
+        raise InputError(
+            f"{path}: it is not clear which of the keys {', '.join(sorted(keys))} holds the "
+            "model's output. Name that one `prediction`."
+        )
+    return found.pop()
+
+
+def _from_json(path: Path) -> Iterator[tuple[str, str | None]]:
+    """Each output, and its source if the line names one."""
+    lines = dict(json_lines(path))
+    objects = {n: {key(k): v for k, v in own} for n, own in lines.items() if isinstance(own, tuple)}
+    name = _output_key(set().union(*objects.values()), path) if objects else ""
+    for number, value in lines.items():
+        fields = objects.get(number, {name: value})
+        if not isinstance(output := fields.get(name, ABSENT), str | None):
+            where = f", under {name}" * bool(name)
+            raise InputError(f"{path}, line {number}: expected a string{where}")
+        source = fields.get("source")
+        yield output or "", tidy(source) if isinstance(source, str) else None
+
+
+def names_sources(path: Path) -> bool:
+    return all(source for _, source in _lines(path, escaped=False))
 
 
 def _lines(path: Path, escaped: bool) -> list[tuple[str, str | None]]:
     if suffix_of(path) in (".jsonl", ".ndjson"):
-        return [_from_json(value, f"{path}, line {number}") for number, value in json_lines(path)]
+        return list(_from_json(path))
     lines: Iterable[str] = read_lines(path)
     if escaped:
         lines = (re.sub(r"\\[\\nt]", lambda found: _MEANT[found[0]], line) for line in lines)

@@ -1,40 +1,38 @@
-"""The rows of a JSON, JSON Lines, Parquet or Excel file."""
+"""The rows of a JSON, JSON Lines or Parquet file."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, BinaryIO
 
 from simor_lib.base.errors import InputError, describe
-from simor_lib.base.progress import log
+from simor_lib.data.cells import ABSENT, Numeral
 from simor_lib.data.columns import Wanted, key
-from simor_lib.data.delimited import HEAD_LINES, Row, Table
+from simor_lib.data.delimited import HEAD_LINES, Table
 from simor_lib.data.lines import StrPath, read_lines
-
-ABSENT, TWICE = object(), object()  # in place of a key's value
 
 Items = tuple[tuple[str, Any], ...]  # an object's keys and values; a key may be there twice
 
 # A number stays as it was written.
-_loads = partial(json.loads, object_pairs_hook=tuple, parse_int=str, parse_float=str)
+_loads = partial(json.loads, object_pairs_hook=tuple, parse_int=Numeral, parse_float=Numeral)
 
 
-def _flattened(items: Items, above: str = "") -> dict[str, object]:
-    """An object inside an object gives keys such as `translation.de`."""
+def _flattened(items: Items, whole: str, above: str = "") -> dict[str, object]:
+    """An object inside an object gives keys such as `translation.de`, unless its key is `whole`."""
     found: dict[str, object] = {}
     for name, value in items:
         own = tuple(value.items()) if isinstance(value, dict) else value
         path = key(f"{above}{name}")
-        if isinstance(own, tuple) and own:
-            found |= _flattened(own, f"{path}.")
+        if isinstance(own, tuple) and own and path != whole:
+            found |= _flattened(own, whole, f"{path}.")
         else:
-            found[path] = TWICE if path in found else value
+            found[path] = ABSENT if path in found else value
     return found
 
 
-def of_objects(objects: Iterable[tuple[int, Items]]) -> Table:
-    rows = ((number, _flattened(items)) for number, items in objects)
+def of_objects(objects: Iterable[tuple[int, Items]], wanted: Wanted) -> Table:
+    rows = ((number, _flattened(items, key(wanted.target))) for number, items in objects)
     head = list(islice(rows, HEAD_LINES))
     keys = list(dict.fromkeys(name for _, row in head for name in row))
     cells = (
@@ -56,14 +54,14 @@ def json_lines(path: StrPath) -> Iterator[tuple[int, Any]]:
                 ) from None
 
 
-def read_json_lines(path: StrPath, _: Wanted) -> Table:
+def read_json_lines(path: StrPath, wanted: Wanted) -> Table:
     def objects() -> Iterator[tuple[int, Items]]:
         for number, value in json_lines(path):
             if not isinstance(value, tuple):
                 raise InputError(f"{path}, line {number}: expected one JSON object a line")
             yield number, value
 
-    return of_objects(objects())
+    return of_objects(objects(), wanted)
 
 
 def _listed(whole: Any) -> Any:
@@ -93,40 +91,24 @@ def read_json(path: StrPath, wanted: Wanted) -> Table:
     except RecursionError:
         raise InputError(f"{path}: its JSON is nested too deeply") from None
     if isinstance(items, list) and all(isinstance(item, tuple) for item in items):
-        return of_objects(enumerate(items, start=1))
+        return of_objects(enumerate(items, start=1), wanted)
     if isinstance(items, list) and all(isinstance(item, list) for item in items):
         return Table(enumerate(items, start=1), bool(items) and wanted.is_header(items[0]))
     raise InputError(f"{path}: expected a list of objects, or one object a line")
 
 
-def _by_pandas(reader: str, path: StrPath, **options: Any) -> Any:
-    import pandas as pd  # noqa: PLC0415  # `import simor_lib` does without it
-
+def read_binary(path: StrPath, kind: str, read: Callable[[BinaryIO], Any]) -> Any:
     try:
         with open(path, "rb") as file:  # noqa: PTH123  # given a name, pandas would fetch a URL
-            return getattr(pd, f"read_{reader}")(file, **options)
+            return read(file)
     except Exception as error:  # a damaged file can raise any kind
         cause = getattr(error, "strerror", None) or describe(error)
-        raise InputError(f"{path}: cannot be read as {reader.title()}: {cause}") from None
+        raise InputError(f"{path}: cannot be read as {kind}: {cause}") from None
 
 
-def read_parquet(path: StrPath, _: Wanted) -> Table:
-    rows = _by_pandas("parquet", path, dtype_backend="pyarrow").to_dict("records")
-    return of_objects(enumerate((tuple(row.items()) for row in rows), start=1))
+def read_parquet(path: StrPath, wanted: Wanted) -> Table:
+    import pandas as pd  # noqa: PLC0415  # `import simor_lib` does without it
 
-
-def read_excel(path: StrPath, wanted: Wanted) -> Table:
-    options = {"sheet_name": None, "header": None, "dtype": object, "na_filter": False}
-    sheets = _by_pandas("excel", path, engine="openpyxl", **options)
-    filled = [name for name, sheet in sheets.items() if not sheet.empty]
-    filled.sort(key=lambda name: sheets[name].shape[1] == 1)  # a cover sheet is no table
-    if not filled:
-        return Table(iter(()), False)
-    if filled[1:]:
-        log.warning("%s: only the sheet %r is read, and not %s", path, filled[0], filled[1:])
-    sheet = sheets[filled[0]]
-    cells = sheet.loc[:, (sheet != "").any()].to_numpy().tolist()
-    rows: list[Row] = list(enumerate(cells, start=1))
-    titles = next((i for i, row in enumerate(cells) if sum(c != "" for c in row) > 1), 0)
-    has_header = wanted.is_header(cells[titles])
-    return Table(iter(rows[titles if has_header else 0 :]), has_header)
+    frame = read_binary(path, "Parquet", partial(pd.read_parquet, dtype_backend="pyarrow"))
+    rows = (tuple(row.items()) for row in frame.to_dict("records"))
+    return of_objects(enumerate(rows, start=1), wanted)

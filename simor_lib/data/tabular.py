@@ -1,19 +1,18 @@
 """Pairs from one file."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice
-from math import isnan
-from numbers import Number
 from pathlib import Path
 
 from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair, Pairs
 from simor_lib.base.progress import log
 from simor_lib.data import structured
-from simor_lib.data.columns import Cells, Wanted, key
+from simor_lib.data.cells import ABSENT, doubt_about, targets_of, text_of
+from simor_lib.data.columns import Cells, Lists, Wanted, key
 from simor_lib.data.delimited import Row, Table, read_delimited
+from simor_lib.data.excel import read_excel
 from simor_lib.data.lines import StrPath
 
 READERS: dict[str, Callable[[StrPath, Wanted], Table]] = {
@@ -22,10 +21,9 @@ READERS: dict[str, Callable[[StrPath, Wanted], Table]] = {
     **dict.fromkeys((".jsonl", ".ndjson"), structured.read_json_lines),
     ".json": structured.read_json,
     ".parquet": structured.read_parquet,
-    ".xlsx": structured.read_excel,
+    ".xlsx": read_excel,
 }
 FIRST_ROWS = 1000  # that the columns are judged by
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can spell one, but no file can hold it
 
 
 def suffix_of(path: StrPath) -> str:
@@ -48,29 +46,11 @@ def read_pairs(
 def read_file(path: StrPath, wanted: Wanted, keep_others: bool = False) -> Pairs:
     if suffix_of(path) not in READERS:
         raise InputError(f"{path}: the name must end in one of {', '.join(READERS)}")
-    pairs = pairs_in(path, READERS[suffix_of(path)](path, wanted), wanted, keep_others)
-    if pairs.unread:
-        read = " and ".join(pairs.columns)
-        log.warning("%s: the pairs are %s. Not read: %s", path, read, ", ".join(pairs.unread))
-    return pairs
+    return pairs_in(path, READERS[suffix_of(path)](path, wanted), wanted, keep_others)
 
 
 def _is_filled(cells: Cells) -> bool:
     return any(map(str.strip, map(str, cells)))
-
-
-def _text(cell: object, name: str) -> str:
-    if isinstance(cell, str):
-        if not cell.isascii() and _HALF_CHARACTER.search(cell):
-            raise InputError(f"the value of {name} holds half of a \\u escape pair")
-        return cell
-    if cell is None or (isinstance(cell, float) and isnan(cell)):
-        return ""
-    if isinstance(cell, Number):
-        return str(cell).lower()  # which is also how JSON spells a truth value
-    if cell is structured.ABSENT or cell is structured.TWICE:
-        raise InputError(f"expected the key {name} once")
-    raise InputError(f"the value of {name} must be text or a number, not {cell!r:.80}")
 
 
 def _is_numbered_by_pandas(head: list[Cells]) -> bool:
@@ -80,7 +60,12 @@ def _is_numbered_by_pandas(head: list[Cells]) -> bool:
 
 
 def _each_pair(
-    path: StrPath, table: Table, keys: list[str], names: list[str], places: tuple[int, int]
+    path: StrPath,
+    table: Table,
+    keys: list[str],
+    names: list[str],
+    places: tuple[int, int],
+    lists: Lists,
 ) -> Iterator[tuple[Pair, Cells]]:
     """With its row. `keys` are the header's, if there is one."""
     (source, target), width = places, len(names)
@@ -93,12 +78,12 @@ def _each_pair(
             if len(row) != width and (len(row) <= max(source, target) or _is_filled(row[width:])):
                 separated = f" separated by {table.delimiter!r}" * bool(table.delimiter)
                 raise InputError(f"expected {width} fields{separated}, found {len(row)}")
-            if table.delimiter:  # then all is text
+            if table.delimiter and lists == "auto":  # then all is text
                 yield Pair(str(row[source]), str(row[target])), row
                 continue
-            own, several = _text(row[source], names[places[0]]), row[target]
-            for text in (several or [""]) if isinstance(several, list) else [several]:
-                yield Pair(own, _text(text, names[places[1]])), row
+            own = text_of(row[source], names[places[0]], lists)
+            for text in targets_of(row[target], names[places[1]], lists):
+                yield Pair(own, text), row
         except InputError as error:
             raise InputError(f"{path}, {table.unit} {number}: {error}") from None
 
@@ -124,10 +109,10 @@ def pairs_in(path: StrPath, table: Table, wanted: Wanted, keep_others: bool) -> 
 
     def noting_others() -> Iterator[Pair]:
         nonlocal empty
-        for pair, row in _each_pair(path, body, keys, names, places):
+        for pair, row in _each_pair(path, body, keys, names, places, wanted.lists):
             empty = empty and [p for p in empty if not _is_filled(row[p : p + 1])]
             for place, own in kept.items() if pair.is_whole else ():
-                own.append(next((c for c in row[place:][:1] if c is not structured.ABSENT), None))
+                own.append(next((c for c in row[place:][:1] if c is not ABSENT), None))
             yield pair
 
     if not (pairs := Pairs(noting_others())):
@@ -136,4 +121,11 @@ def pairs_in(path: StrPath, table: Table, wanted: Wanted, keep_others: bool) -> 
     pairs.others = {names[p].strip("'"): own for p, own in kept.items() if p not in empty}
     pairs.columns = [names[place] for place in places]
     pairs.unread = [names[place] for place in others if place not in empty]
+    if pairs.unread:
+        read = " and ".join(pairs.columns)
+        log.warning("%s: the pairs are %s. Not read: %s", path, read, ", ".join(pairs.unread))
+    if wanted.lists == "auto":
+        targets = [row[places[1]] for row in cells[has_header:] if places[1] < len(row)]
+        doubt = doubt_about(targets, names[places[1]])
+        pairs.doubt = doubt and f"{path}: {doubt}"
     return pairs

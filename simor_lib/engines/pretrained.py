@@ -9,13 +9,13 @@ from typing import Any
 import torch
 import transformers
 
-from simor_lib.base.errors import InputError, RunError, if_memory_runs_out
+from simor_lib.base.errors import InputError, RunError, describe, if_memory_runs_out
 from simor_lib.engines.decoding import in_batches
 from simor_lib.engines.devices import use_hardware
 from simor_lib.engines.installed import require_transformers
 from simor_lib.models.recipe import Hardware
 
-ROWS_PER_BATCH = {"cpu": 64, "cuda": 256}  # sentences times the beam
+ROWS_ON_A_CPU, ROWS_ON_A_GPU = 64, 256  # in a batch: sentences times the beam
 MAX_INPUT_TOKENS = 512
 ANYWHERE = {"trust_remote_code": False}
 TRUSTED = ("facebook/wmt19-en-ru", "facebook/wmt19-ru-en")  # the paper's, which are .bin files
@@ -23,7 +23,7 @@ FSMT_SINUSOIDS = ("embed_positions.weight",)  # made anew where a file leaves th
 
 
 def batch_size(device: torch.device, beam: int) -> int:
-    return max(ROWS_PER_BATCH[device.type] // beam, 1)
+    return max((ROWS_ON_A_CPU if device.type == "cpu" else ROWS_ON_A_GPU) // beam, 1)
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def explaining(what: str, advice: str) -> Iterator[None]:
     except (InputError, RunError):
         raise
     except Exception as error:
-        raise InputError(f"{what}. {advice} The cause: {error}") from None
+        raise InputError(f"{what}. {advice} The cause: {describe(error)}") from None
 
 
 def load_whole(name: str, **options: Any) -> Any:

@@ -20,7 +20,7 @@ from simor_lib.targets.sparql import SPARQL
 MODES = ("best", "pooled", "single")  # the best reference, all of them at once, or the first
 MATCHES = tuple(f"match_{level}" for level in MATCH_LEVELS)
 ACCURACIES = ("sequence_accuracy", "token_accuracy")
-USUAL = ("match_order", "bleu_best", "sequence_accuracy")  # of the papers' curves
+USUAL = ("valid", "match_order", "bleu_best", "sequence_accuracy")  # where the data names none
 # For each choice of metric: the score that decides, and the one beside it.
 DECIDING = {
     "match": ("valid", "exact"),
@@ -78,7 +78,9 @@ def _valid(forms: Forms, judge: Judge | None, source: str, text: str, targets: l
 def valid(forms: Forms, judge: Judge | None = None) -> Metric:
     """Whether an output is a form of one of its references; else the share that `judge` gives."""
     made_from = digest([repr(forms), judge and judge.function.id])
-    return BuiltIn("valid", partial(_valid, forms, judge), id=made_from)
+    return BuiltIn(
+        "valid", partial(_valid, forms, judge), id=made_from, calls_users_code=bool(judge)
+    )
 
 
 def _own_score(judge: Judge, source: str, output: str, targets: list[str]) -> Row:
@@ -86,7 +88,7 @@ def _own_score(judge: Judge, source: str, output: str, targets: list[str]) -> Ro
 
 
 def own_score(judge: Judge) -> Metric:
-    return BuiltIn("score", partial(_own_score, judge), id=judge.function.id)
+    return BuiltIn("score", partial(_own_score, judge), id=judge.function.id, calls_users_code=True)
 
 
 def _translation(kind: str, mode: str, tokenizer: str, _: str, output: str, own: list[str]) -> Row:

@@ -12,25 +12,33 @@ from math import nan
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from simor_lib.metrics.intervals import RESAMPLES, Difference, Floats, resampled_items, t_margin
+from simor_lib.metrics.intervals import Difference, Floats, resampled_items, t_margin
 from simor_lib.metrics.totals import Scale
 
 LEVEL, POWER = 0.95, 0.8
 MOST_SEEDS, MOST_GROWTH = 100, 100  # that advice goes up to; the second is times as many items
 # Runs that are right on the same of n items may yet differ on 3 in n: the "rule of three".
 LEAST_DEVIATION = 150  # in points, times the number of items
+FEWEST_DRAWN = 5  # items or groups, for an interval
+MOST_KEPT = 2**16  # items whose resamples are kept for the next run, in a kilobyte each
 
 
 @lru_cache(1)
-def _weights(items: int, resamples: int) -> Floats:
-    return np.vstack([np.ones(items), resampled_items(items, resamples)])
+def _kept_blocks(items: int) -> list[NDArray[np.uint8]]:
+    return list(resampled_items(items))
 
 
-def resampled(summands: Floats, scale: Scale, resamples: int = RESAMPLES) -> Floats:
-    """A run's score, and then its score on each resample of the items."""
-    items = len(summands)
-    return np.array([scale.total(sums, items) for sums in _weights(items, resamples) @ summands])
+def resampled(summands: Floats, scale: Scale, groups: Sequence[int] = ()) -> Floats:
+    """A run's score, and then its score on each resample of the items, or of their groups."""
+    rows = np.column_stack([summands, np.ones(len(summands))])  # the last column counts the items
+    if len(groups):
+        rows = pd.DataFrame(rows).groupby(np.array(groups)).sum().to_numpy()
+    blocks = _kept_blocks(len(rows)) if len(rows) <= MOST_KEPT else resampled_items(len(rows))
+    sums = np.vstack([rows.sum(0), *(block.astype(float) @ rows for block in blocks)])
+    return np.array([scale.total(own[:-1], int(own[-1])) for own in sums])
 
 
 class Side(NamedTuple):
@@ -58,20 +66,27 @@ class Estimate:
     of_items: float  # the bootstrap's variance
     sides: tuple[Side, ...]
     scale: Scale
+    drawn: int  # by the bootstrap: the items, or their groups
 
     @classmethod
-    def of(cls, sides: Iterable[Sequence[Floats]], items: int, scale: Scale) -> Self:
+    def of(
+        cls, sides: Iterable[Sequence[Floats]], items: int, scale: Scale, groups: Sequence[int] = ()
+    ) -> Self:
         """Of the sum of the sides' means. A side has the `resampled` scores of each of its runs."""
         arrays = [np.array(side) for side in sides]
         whole = np.sum([runs.mean(0) for runs in arrays], 0)
         of_items = float(np.var(whole[1:], ddof=1))
-        return cls(float(whole[0]), items, of_items, tuple(map(Side.of, arrays)), scale)
+        if (drawn := len(set(groups)) or items) < items:  # few draws understate the variance
+            of_items *= drawn / max(drawn - 1, 1)
+        return cls(float(whole[0]), items, of_items, tuple(map(Side.of, arrays)), scale, drawn)
 
     @classmethod
-    def between(cls, new: Sequence[Floats], old: Sequence[Floats], scale: Scale) -> Self:
+    def between(
+        cls, new: Sequence[Floats], old: Sequence[Floats], scale: Scale, groups: Sequence[int] = ()
+    ) -> Self:
         """The mean score of some runs less that of others, from each run's summands."""
-        ahead, behind = ([resampled(run, scale) for run in own] for own in (new, old))
-        return cls.of([ahead, [-run for run in behind]], len(new[0]), scale)
+        ahead, behind = ([resampled(run, scale, groups) for run in own] for own in (new, old))
+        return cls.of([ahead, [-run for run in behind]], len(new[0]), scale, groups)
 
     @property
     def seeds(self) -> int:
@@ -86,13 +101,14 @@ class Estimate:
             parts.append(((side.of_runs - noise * (1 - 1 / growth)) / count, count - 1))
         if self.scale.is_share:
             of_items = max(of_items, (LEAST_DEVIATION / self.items) ** 2 / growth)
-        parts.append((max(of_items, 0) / growth, max(round(self.items * growth) - 1, 1)))
+        parts.append((max(of_items, 0) / growth, max(round(self.drawn * growth) - 1, 1)))
         variances, freedoms = np.array(parts).T
         return sum(t_margin(variances, freedoms, quantile) for quantile in quantiles)
 
     def interval(self, level: float = LEVEL, *, fewest_seeds: int = 2) -> Difference:
-        """With fewer seeds there is none. A side with one seed adds no variance over seeds."""
-        half = self._margin([(1 + level) / 2]) if self.seeds >= fewest_seeds else nan
+        """None with fewer seeds, or too few items. One seed adds no variance over seeds."""
+        is_enough = self.seeds >= fewest_seeds and self.drawn >= FEWEST_DRAWN
+        half = self._margin([(1 + level) / 2]) if is_enough else nan
         return Difference(self.mean, self.mean - half, self.mean + half)
 
     def detectable(self, seeds: int = 0, growth: float = 1, level: float = LEVEL) -> float:

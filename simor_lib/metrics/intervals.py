@@ -1,6 +1,6 @@
 """Intervals for scores and their differences, over test items or over seeds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit  # scipy.stats takes a second to import, in every worker
 
 RESAMPLES = 1000
+BLOCK = 2**20  # weights
 Rows = NDArray[np.int32]  # a run's statistics: a row for each test item
 Floats = NDArray[np.float64]
 Total = Callable[[Floats, int], float]  # the score, from the rows' sums and their number
@@ -64,11 +65,15 @@ def t_margin(variances: Floats, freedoms: NDArray[Any], quantile: float) -> floa
     return float(stdtrit(freedom, quantile) * np.sqrt(variance))
 
 
-def resampled_items(items: int, resamples: int = RESAMPLES) -> NDArray[np.int64]:
-    """How often each resample draws each item. It is the same for every run, which pairs them."""
-    rng = np.random.RandomState(0)
-    draws = (np.bincount(rng.randint(items, size=items), minlength=items) for _ in range(resamples))
-    return np.stack(list(draws))
+def resampled_items(items: int, resamples: int = RESAMPLES) -> Iterator[NDArray[np.uint8]]:
+    """How often each resample draws each item, in blocks of resamples.
+
+    It is the same for every run, which pairs them.
+    """
+    rng, rows = np.random.RandomState(0), max(BLOCK // items, 1)
+    for start in range(0, resamples, rows):
+        draws = (rng.randint(items, size=items) for _ in range(min(rows, resamples - start)))
+        yield np.array([np.bincount(own, minlength=items) for own in draws], np.uint8)
 
 
 def over_items(mean: float, resampled: Floats, level: float) -> Difference:

@@ -12,7 +12,7 @@ from simor_lib.base.pairs import Pair, Split
 from simor_lib.base.storage import digest
 from simor_lib.base.text import tidy
 from simor_lib.base.user_code import OF_OUTPUT, UserFunction, name_of
-from simor_lib.metrics.judges import Judge, is_truth, share_row
+from simor_lib.metrics.judges import Judge, share_row
 from simor_lib.metrics.totals import LOWER, MEAN, PERCENTAGE, scale_of
 from simor_lib.metrics.translations import Row
 
@@ -21,14 +21,16 @@ class Metric:
     """A `function(source, output, target)` that gives a truth value or a number.
 
     Truth values are reported as a percentage, and numbers as their mean. Where a source has several
-    references, the best answer counts. `name` is the function's, unless it is given.
+    references, the best answer counts. `name` is the function's, unless it is given. Unless
+    `lower_is_better` says so, lower is better if right outputs get less than wrong ones.
     """
 
     id = ""  # changes with the way of scoring; empty where the name says it all
+    calls_users_code = True
     judge: Judge
 
     def __init__(
-        self, function: Callable[..., Any], name: str = "", *, lower_is_better: bool = False
+        self, function: Callable[..., Any], name: str = "", *, lower_is_better: bool | None = None
     ) -> None:
         if not callable(function):
             raise InputError(f"A metric is a function(source, output, target), not {function!r}")
@@ -36,6 +38,17 @@ class Metric:
         self.lower_is_better = lower_is_better
         if not isinstance(self.name, str) or self.name == "<lambda>":
             raise InputError('A metric needs a name: Metric(function, "its name")')
+
+    @classmethod
+    def named(cls, function: UserFunction) -> "Metric":
+        """From a parameter's `module:name`, which may be that of a function or of a `Metric`."""
+        own = function.loaded
+        if isinstance(own, Metric):
+            return cls(function, own.name, lower_is_better=own.lower_is_better)
+        return cls(function, function.name.rpartition(":")[2])
+
+    def __call__(self, source: str, output: str, target: str) -> Any:
+        return self.function(source, output, target)
 
     def __repr__(self) -> str:
         return f"<Metric {self.name}>"
@@ -46,8 +59,9 @@ class Metric:
             copy.copy(self),
             UserFunction.of(f"Metric {self.name}", self.function, OF_OUTPUT),
         )
-        ready.judge = Judge.tried_on(function, pairs, is_truth, self.lower_is_better)
-        ready.function, ready.id = function, digest([function.id, self.lower_is_better])
+        ready.judge = Judge.tried_on(function, pairs, lower_is_better=self.lower_is_better)
+        ready.function, ready.lower_is_better = function, ready.judge.lower_is_better
+        ready.id = digest([function.id, ready.lower_is_better])
         return ready
 
     def row(self, source: str, output: str, references: list[str]) -> Row:
@@ -55,7 +69,9 @@ class Metric:
         return share_row(value if self.judge.gives_shares else value / 100)
 
     def signature(self, split: Split) -> str:
-        return (PERCENTAGE if self.judge.gives_shares else MEAN) + LOWER * self.lower_is_better
+        return (
+            PERCENTAGE if self.judge.gives_shares else MEAN
+        ) + LOWER * self.judge.lower_is_better
 
 
 class BuiltIn(Metric):
@@ -67,9 +83,10 @@ class BuiltIn(Metric):
         row: Callable[[str, str, list[str]], Row],
         signature: Callable[[Split], str] | None = None,
         id: str = "",
+        calls_users_code: bool = False,
     ) -> None:
         super().__init__(row, name, lower_is_better=scale_of(name, "").lower_is_better)
-        self.id, self._signature = id, signature
+        self.id, self._signature, self.calls_users_code = id, signature, calls_users_code
 
     def tried_on(self, pairs: Sequence[Pair]) -> Self:
         return self

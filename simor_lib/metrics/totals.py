@@ -34,6 +34,14 @@ class Scale:
         """What counts as one point, for scores of about this size."""
         return abs(level) / 100 if self.is_open else 1
 
+    def digits(self, value: float) -> int:
+        """The decimals to show it with. A user's own score may be a small fraction."""
+        return 1 if not self.is_open or abs(value) >= 10 else 3 if abs(value) >= 0.01 else 4
+
+    def is_at_floor(self, level: float) -> bool:
+        """Whether a model with this score has not learnt the task."""
+        return not (self.is_open or self.lower_is_better) and level < 1
+
     def value(self, rows: Rows) -> float:
         return self.total(self.summands(rows).sum(axis=0), len(rows))
 

@@ -64,7 +64,7 @@ def _is_the_papers(family: Family, claim: Claim) -> bool:
 def _size(effect: Effect) -> str:
     claim, ends = effect.claim, widest(effect)
     unit = "" if claim.threshold is not None else "%" if claim.is_level else " points"
-    return measured(effect) + unit + (f" ({span(claim, ends)})" if ends else "")
+    return measured(effect) + unit + (f" ({span(effect, ends)})" if ends else "")
 
 
 def _answer(family: Family, effects: Sequence[Effect]) -> Iterator[str]:

@@ -10,7 +10,9 @@ from pydantic import Field
 from simor_lib.base.checks import Count, CountOrAuto, Factor, Norm, Percent, Positive, Rate, Seed
 from simor_lib.base.project import Profile
 from simor_lib.data.cfq import SplitName
+from simor_lib.data.columns import Lists
 from simor_lib.data.corpus import CorpusName
+from simor_lib.data.division import SplitBy
 from simor_lib.engines import EngineName
 from simor_lib.metrics.queries import MatchLevel
 from simor_lib.metrics.tokenizers import Tokenizer
@@ -248,6 +250,15 @@ class Fields(Setup):
     usual names](data.md#which-columns-are-read)."""
     your_target_column: str = "target"
     """The targets' column or key, likewise."""
+    your_lists: Lists = "auto"
+    """What [a list in a cell](data.md#lists-in-cells) is: `references`, `tokens`, `text`, or
+    `auto`."""
+    your_group: str = ""
+    """A column whose equal values mark related rows, such as those of one template. A group stays
+    in one part, and intervals resample whole groups."""
+    your_split_by: SplitBy = "hash"
+    """`hash` gives each source its part by its own text. `position` shuffles the rows, so any edit
+    to the file draws a new split."""
     your_held_out_percent: Annotated[float, Field(gt=0, lt=50)] = 10
     """The percentage of sources that each split-off part takes."""
     your_held_out_size: Count = 2000
@@ -260,8 +271,8 @@ class Fields(Setup):
     your_factor: Annotated[Factor, Field(ge=2)] = 10
     """The most targets for a pair, its own included: 2 to 10,000."""
     your_forms: FormsName = "auto"
-    """The [kind of target](targets.md): `sparql`, `sql`, `logic`, `arithmetic`, `list`, `triples`,
-    `text`, or `auto`."""
+    """The [kind of target](targets.md): `sparql`, `sql`, `logic`, `arithmetic`, `json`, `list`,
+    `triples`, `text`, or `auto`."""
     your_separator: Separator = "."
     """For a list: the text between items."""
     your_brackets: Brackets = "{}"

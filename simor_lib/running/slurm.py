@@ -12,6 +12,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Generator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -87,7 +88,9 @@ def _submit(tasks: Sequence[Task], setup: Setup) -> list[str]:
         **{name: value for name, value in optional.items() if value},
     )
     try:
-        jobs = executor.submit_array([Job(task) for task in tasks])
+        # Sent from within a job, they would inherit its binding and its memory.
+        with submitit.helpers.clean_env() if "SLURM_JOB_ID" in os.environ else nullcontext():
+            jobs = executor.submit_array([Job(task) for task in tasks])
     except submitit.core.utils.FailedJobError as error:
         raise InputError(f"Slurm refused the jobs: {str(error).strip()}") from None
     return [job.job_id for job in jobs]

@@ -6,6 +6,7 @@ import os
 import pickle
 import signal
 import sys
+import tempfile
 import threading
 import traceback
 from collections import deque
@@ -36,6 +37,7 @@ Result = TypeVar("Result")
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 # What a training imports takes seconds, so a server imports it once, and workers are its forks.
 PRELOADED = ["simor_lib.engines.torch_engine", "simor_lib.study.runs", "torch._dynamo"]
+LONGEST_TMPDIR = 70  # bytes; the server's socket is under it, and a socket's path has 108
 KILLED = "its process was killed, perhaps for want of memory"
 SECONDS_BETWEEN_LOOKS = 0.5
 UNSENDABLE = "a function uses something that cannot be copied to a worker"
@@ -95,7 +97,7 @@ def _start_worker(
 
 def _context(has_cards: bool) -> BaseContext:
     """A fork cannot use CUDA if its parent has touched it, and only on Linux is it safe at all."""
-    if has_cards or sys.platform != "linux":
+    if has_cards or sys.platform != "linux" or len(tempfile.gettempdirb()) > LONGEST_TMPDIR:
         return multiprocessing.get_context("spawn")
     multiprocessing.set_forkserver_preload(PRELOADED)
     return multiprocessing.get_context("forkserver")

@@ -7,11 +7,12 @@ from statistics import mean
 
 from matplotlib.figure import Figure
 
-from simor_lib.metrics.estimates import MOST_GROWTH, MOST_SEEDS, Estimate
+from simor_lib.data.caveats import caveats
+from simor_lib.metrics.estimates import FEWEST_DRAWN, MOST_GROWTH, MOST_SEEDS, Estimate
 from simor_lib.metrics.intervals import Difference
-from simor_lib.show.formats import Sentence, Table, listed
+from simor_lib.show.formats import Sentence, Table, extent, listed
 from simor_lib.study.comparison import EXTRA, PLAIN, Comparison
-from simor_lib.study.fitting import caveats
+from simor_lib.study.sizing import most_between
 
 IN_WORDS = {"score": "mean score", "chrf": "chrF", "ter": "TER", "bleu": "BLEU"}
 
@@ -30,8 +31,7 @@ class Answer(Sentence):
 
 
 def number(value: float, estimate: Estimate, sign: str = "") -> str:
-    """A user's own score may be a small fraction."""
-    return f"{value:{sign}.{3 if estimate.scale.is_open and abs(value) < 10 else 1}f}"
+    return f"{value:{sign}.{estimate.scale.digits(value)}f}"
 
 
 def ends(estimate: Estimate) -> Difference:
@@ -41,7 +41,7 @@ def ends(estimate: Estimate) -> Difference:
 def span(estimate: Estimate) -> str:
     _, low, high = ends(estimate)
     if isnan(low):
-        return "none with one seed"
+        return "none with one seed" if estimate.seeds == 1 else "none with so few test items"
     return f"{number(low, estimate, '+')} to {number(high, estimate, '+')}"
 
 
@@ -57,8 +57,20 @@ def _names(comparison: Comparison) -> tuple[str, str, str, str]:
     return f"the arm {arm}", baseline, f"with {arm}", f"with {baseline}"
 
 
+def _effort(comparison: Comparison) -> str:
+    """Each arm's seeds and steps, said once if they are the same."""
+    seeds, steps = {}, {}
+    for arm in reversed(comparison.pair):
+        runs = comparison.of(arm)
+        seeds[arm] = f"{len(runs)} seed{'s' * (len(runs) > 1)}"
+        steps[arm] = f"{runs[0].parameters['steps']:,} steps"
+    if len({*seeds.values()}) == len({*steps.values()}) == 1:
+        return f"{seeds[arm]}, {steps[arm]} each"
+    return "; ".join(f"{arm}: {seeds[arm]} of {steps[arm]}" for arm in seeds)
+
+
 def _finding(comparison: Comparison) -> str:
-    metric, seeds, split = comparison.metrics[0], len(comparison.seeds), comparison.split
+    metric, split = comparison.metrics[0], comparison.split
     found = comparison.against(comparison.baseline)
     old, new = (number(mean(comparison.values(arm, metric)), found) for arm in comparison.pair)
     arm, baseline, with_it, without = _names(comparison)
@@ -69,12 +81,16 @@ def _finding(comparison: Comparison) -> str:
         scores = f"{split} {name} is {new} {with_it} and {old} {without}"
     word = verdict(found)
     claim = f"{arm} is {word} {'from' if word.startswith('not') else 'than'} {baseline}"
-    if seeds == 1:
+    if comparison.is_at_floor:
+        return f"On {comparison.first.data}, there is no verdict: {scores} ({_effort(comparison)})."
+    if found.seeds == 1:
         claim = "there is no verdict, as one seed cannot show how much runs vary"
+    elif word == "no verdict":
+        claim = f"there is no verdict, as that needs {FEWEST_DRAWN} test sources or groups"
     return (
         f"On {comparison.first.data}, {claim}: {scores}, a difference of "
-        f"{number(found.mean, found, '+')} points (95% interval: {span(found)}; {seeds} "
-        f"seed{'s' * (seeds > 1)}, {comparison.steps:,} steps each)."
+        f"{number(found.mean, found, '+')} points (95% interval: {span(found)}; "
+        f"{_effort(comparison)})."
     )
 
 
@@ -103,7 +119,7 @@ def _undecided(comparison: Comparison) -> Iterator[str]:
 
 def _other_arms(comparison: Comparison) -> Iterator[str]:
     """Each has the arm's steps, and a built-in rival needs no second target to train on."""
-    arm, chosen = _names(comparison)[0], comparison.chosen
+    arm, chosen, metric = _names(comparison)[0], comparison.chosen, comparison.metrics[0]
     if chosen and len(chosen.scores) > 1 and chosen.best == comparison.baseline:
         rivals = listed(name for name in chosen.scores if name != chosen.best)
         yield f"No rival ({rivals}) beat {chosen.best} on validation, with one seed."
@@ -111,33 +127,43 @@ def _other_arms(comparison: Comparison) -> Iterator[str]:
         found = comparison.against(name)
         is_rival = chosen and name in chosen.scores
         subject = f"The {'best rival on validation,' if is_rival else 'arm'} {name}"
-        score = number(mean(comparison.values(name, comparison.metrics[0])), found)
+        score = number(level := mean(comparison.values(name, metric)), found)
         lead = -ends(found).low if found.scale.lower_is_better else ends(found).high
         judged = {
             "better": f"is worse than {arm}",
             "worse": f"is better than {arm}",
-            "no verdict": "has too few seeds for a verdict",
+            "no verdict": "has too few seeds or test sources for a verdict",
         }.get(verdict(found), f"may do as well as {arm}, as the two are not distinguishable")
         if verdict(found) == "not distinguishable" and lead < comparison.smallest:
             judged = f"does as well as {arm}, to within {comparison.smallest:.3g} points"
+        if found.scale.is_at_floor(max(level, mean(comparison.values(comparison.arm, metric)))):
+            continue
         yield (
             f"{subject}{',' * bool(is_rival)} scores {score}, and {judged} ({comparison.arm} less "
             f"{name}: {number(found.mean, found, '+')}; interval: {span(found)})."
         )
 
 
+def _kept(comparison: Comparison) -> Iterator[str]:
+    """Where a run's best checkpoint is not its last."""
+    runs = {arm: comparison.of(arm) for arm in comparison.pair}
+    if any(r.kept_step != r.parameters["steps"] for own in runs.values() for r in own):
+        kept = (
+            f"{extent((r.kept_step for r in own), ',')} with {arm}" for arm, own in runs.items()
+        )
+        yield f"The checkpoints that were kept are of step {', and '.join(kept)}."
+
+
 def _training(comparison: Comparison) -> Iterator[str]:
     """What the answer should not be read without."""
     first, metric, own = comparison.first, comparison.metrics[0], comparison.prefix
-    facts = {name: first.facts.get(name, 0) for name in ("unwritable", "alike_test")}
-    score = first.score(comparison.split, metric)
-    best = max(mean(comparison.values(arm, metric)) for arm in comparison.pair)
-    is_percent = not (score.scale.is_open or score.scale.lower_is_better)
-    if is_percent and best < 1:
-        if facts["unwritable"] < score.items:
+    yield from _kept(comparison)
+    if comparison.is_at_floor:
+        if first.facts.get("unwritable", 0) < first.score(comparison.split, metric).items:
             yield f"Neither arm has learnt the task: raise {own}steps, or the model's size."
     elif rising := [arm for arm, is_so in comparison.rising.items() if is_so]:
-        goes_on = first.parameters["schedule"] == "wsd"
+        every = first.parameters["validate_every"]  # if it follows the steps, more start anew
+        goes_on = first.parameters["schedule"] == "wsd" and every != most_between(comparison.steps)
         yield (
             f"The validation curves of {listed(rising)} had not levelled off, so more training may "
             f"change the answer. Set {own}steps to {2 * comparison.steps} next"
@@ -147,13 +173,17 @@ def _training(comparison: Comparison) -> Iterator[str]:
         yield "There were too few validations to tell whether the curves had levelled off."
     else:
         yield "The validation curves had levelled off."
-    yield from caveats(facts, own)
+    yield from caveats(
+        first.facts, own, but=("unread_columns", "unread_targets", "alike_validation")
+    )
 
 
 def sentence(comparison: Comparison) -> Sentence:
     if not comparison.seeds:
         found = [f"There is no answer yet on {comparison.first.data}."]
     else:
-        found = [_finding(comparison), *_undecided(comparison), *_other_arms(comparison)]
+        found = [_finding(comparison)]
+        found += () if comparison.is_at_floor else _undecided(comparison)
+        found += _other_arms(comparison)
         found += _training(comparison)
     return Sentence(" ".join([*found, *comparison.missing]))

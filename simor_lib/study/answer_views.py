@@ -7,13 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from simor_lib.metrics.estimates import Estimate
-from simor_lib.show.formats import Table, listed
+from simor_lib.data.caveats import caveats
+from simor_lib.show.formats import Table, extent, listed
 from simor_lib.show.plots import draw_curves, plain
 from simor_lib.show.style import panels
 from simor_lib.study.answer import Answer, ends, number, sentence, span, verdict
 from simor_lib.study.comparison import EXTRA, PLAIN, Comparison
-from simor_lib.study.fitting import caveats
 from simor_lib.study.frames import curves_frame, mean_and_spread
 from simor_lib.study.reading import forms_note, kind_and_metric
 
@@ -43,11 +42,13 @@ def _subject(comparison: Comparison) -> str:
     return comparison.first.data + (f", with extra targets from {extra}" if extra else "")
 
 
-def _judged(found: Estimate) -> tuple[list[str], dict[str, Any]]:
-    """For people, and for programs."""
+def _judged(comparison: Comparison, other: str, metric: str) -> tuple[list[str], dict[str, Any]]:
+    """The arm against another: for people, and for programs."""
+    found = comparison.against(other, metric)
+    level = max(mean(comparison.values(arm, metric)) for arm in (comparison.arm, other))
+    word = "no verdict" if found.scale.is_at_floor(level) else verdict(found)
     data = dict(zip(("difference", "low", "high"), ends(found), strict=True))
-    shown = [number(found.mean, found, "+"), span(found), verdict(found)]
-    return shown, data | {"verdict": verdict(found)}
+    return [number(found.mean, found, "+"), span(found), word], data | {"verdict": word}
 
 
 def _model_note(comparison: Comparison) -> str:
@@ -67,13 +68,14 @@ def _notes(comparison: Comparison) -> list[str]:
     first, metric, own = comparison.first, comparison.metrics[0], comparison.prefix
     facts = next((r for r in comparison.records if r.condition == comparison.arm), first).facts
     score, picked = first.score(comparison.split, metric), comparison.on_curves[1]
+    seeds = extent((len(comparison.of(arm)) for arm in comparison.pair), "d")
     too_long = {
         arm: max(r.counts["pairs_too_long"] for r in runs) + int(facts.get("dropped_long", 0))
         for arm in comparison.pair
         if (runs := [r for r in comparison.records if r.condition == arm])
     }
     return [
-        f"Mean ± standard deviation over {len(comparison.seeds)} seeds, on {score.items:,} "
+        f"Mean ± standard deviation over {seeds} seeds, on {score.items:,} "
         f"{comparison.split} sources. Each run keeps its best model on validation. The interval "
         "covers both seeds and sources. The first row decides. A score against the first target "
         "alone can punish extra targets by construction.",
@@ -96,12 +98,14 @@ def table(comparison: Comparison) -> Table:
     rows, data = [], []
     for metric in (*comparison.metrics, *comparison.further_metrics):
         values = {arm: comparison.values(arm, metric) for arm in comparison.pair}
-        cells = {"data": comparison.first.data, "metric": metric, "seeds": len(comparison.seeds)}
+        cells = {"data": comparison.first.data, "metric": metric, "seeds": comparison.seeds}
         shown, found = ["not run"] * 3, {"verdict": "not run"}
         if comparison.seeds:
-            shown, found = _judged(comparison.against(comparison.baseline, metric))
+            shown, found = _judged(comparison, comparison.baseline, metric)
             cells |= {arm: mean(own) for arm, own in values.items()}
-        rows.append([SCORES.get(metric, metric), *map(mean_and_spread, values.values()), *shown])
+        scale = comparison.first.score(comparison.split, metric).scale
+        means = (mean_and_spread(own, scale) for own in values.values())
+        rows.append([SCORES.get(metric, metric), *means, *shown])
         data.append(cells | found)
     columns = ["Score", *(ARMS.get(arm, arm) for arm in comparison.pair), *JUDGED]
     blocks = {_subject(comparison): pd.DataFrame(rows, columns=columns)}
@@ -117,17 +121,24 @@ def rivals_table(comparison: Comparison) -> Table | None:
     if len(arms) < 3 or not comparison.seeds:
         return None
     metric, rows, data = comparison.metrics[0], [], []
+    scale = comparison.first.score(comparison.split, metric).scale
     for arm in arms:
         values = comparison.values(arm, metric) if arm in comparison.rising else []
         shown, found = [""] * 3, dict[str, Any]()
         if values and arm != comparison.arm:
-            shown, found = _judged(comparison.against(arm))
-        pilot = f"{screened[arm]:.1f}" if arm in screened else ""
-        rows.append([arm, pilot, mean_and_spread(values) if values else "", *shown])
+            shown, found = _judged(comparison, arm, metric)
+            wins = {
+                "better": f"{comparison.arm} beats {arm}",
+                "worse": f"{arm} beats {comparison.arm}",
+            }
+            shown[-1] = wins.get(shown[-1], shown[-1])
+        pilot = mean_and_spread([screened[arm]], scale) if arm in screened else ""
+        rows.append([arm, pilot, mean_and_spread(values, scale) if values else "", *shown])
         scores = {"screening": screened.get(arm), "score": mean(values) if values else None}
         data.append({"arm": arm, "metric": metric, "seeds": len(values)} | scores | found)
-    block = pd.DataFrame(rows, columns=["Arm", "Screening", comparison.split.capitalize(), *JUDGED])
-    notes = [f"A difference and its verdict are of {comparison.arm} against the row's arm."]
+    judged = [f"{comparison.arm} less it", *JUDGED[1:]]
+    block = pd.DataFrame(rows, columns=["Arm", "Screening", comparison.split.capitalize(), *judged])
+    notes = [f"Each row's arm is set against {comparison.arm}."]
     notes += [
         f"Screening is by {comparison.on_curves[1]} on the whole validation set, with one seed "
         "that no other run has. Only its winner was trained again and tested."
@@ -157,7 +168,10 @@ def _differences(ax: Axes, comparison: Comparison) -> None:
         shown[first_only] = comparison.baseline, beside[0]
     for place, (other, own) in enumerate(shown.values() if comparison.seeds else ()):
         middle, low, high = ends(comparison.against(other, own))
-        runs = ((comparison.runs[arm, record.seed], record) for record in comparison.of(other))
+        shared = (
+            record for record in comparison.of(other) if (arm, record.seed) in comparison.runs
+        )
+        runs = ((comparison.runs[arm, record.seed], record) for record in shared)
         each = [[run.score(comparison.split, own).value for run in two] for two in runs]
         ax.plot([place + 0.1] * len(each), [new - old for new, old in each], ".", color="0.6")
         ax.plot([place, place], [low, high], color="black")

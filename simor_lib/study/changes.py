@@ -46,7 +46,7 @@ def _first(data: Data) -> Made:
 
 def first_target() -> Change:
     """Each source with the target of its first row alone."""
-    return Change(lambda data, *_: _first(data))
+    return Change(lambda data, *_: _first(data), ("first",))
 
 
 def _no_other_form(data: Data, forms: Forms) -> InputError:
@@ -144,7 +144,7 @@ def many_targets(k: Factor = 10, listed: Lister | None = None) -> Change:
     """
     say = lru_cache(log.info)  # each seed's subset is made several times, but need not say so again
     once = lru_cache(1)(lambda data: _many(data, k, listed, say))
-    return Change(lambda data, _, seed: once(data)(seed), listed=listed)
+    return Change(lambda data, _, seed: once(data)(seed), ("many", k, listed), listed)
 
 
 def _fresh(data: Data, _: Recipe, seed: int) -> Made:
@@ -158,13 +158,13 @@ def _fresh(data: Data, _: Recipe, seed: int) -> Made:
 
 def fresh_targets() -> Change:
     """A new draw from all of a pair's right targets, each time that the pair is trained on."""
-    return Change(_fresh)
+    return Change(_fresh, ("fresh",))
 
 
 def _by_function(function: UserFunction, data: Data, _: Recipe, seed: int) -> Made:
     with function.repeatable(seed):
         given: Any = function(list(data.train), seed, read=_whole)
-    every = tidied(pairs_of(f"{function.role}: its pairs", given, "source", "target"))
+    every = tidied(pairs_of(f"{function.role}: its pairs", given))
     held_back = {wording(source) for split in data.splits.values() for source in split.sources}
     held_back -= {wording(pair.source) for pair in data.train}
     pairs, known = [pair for pair in every if wording(pair.source) not in held_back], {*data.train}

@@ -1,8 +1,9 @@
 """What a claim is, and the rule that judges it."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from pydantic import PositiveFloat
 
@@ -12,6 +13,7 @@ from simor_lib.metrics.intervals import Difference
 
 Verdict = Literal["holds", "fails", "undecided"]
 JOINT_LEVEL = 0.95
+DATAS_METRIC = "the data's metric"
 FEWEST_SEEDS = 3  # that a verdict needs
 
 
@@ -44,14 +46,16 @@ class Claim:
         ahead: str | Sequence[Term],
         behind: str | Sequence[Term] = (),
         *,
-        metric: str = "valid",
+        metric: str = DATAS_METRIC,
         split: str = "",
-        smallest: float = 0,
+        smallest: float | None = None,
         threshold: PositiveFloat | None = None,
         is_level: bool = False,
         text: str = "",
         published: str = "",
     ) -> None:
+        if smallest is None:
+            smallest = 0 if threshold is None else 1
         split = split or ("test" if threshold is None else "validation")
         above = f"beats {behind}" if behind else f"is above {smallest:g}"
         sooner = f"reaches {threshold} sooner than {behind}"
@@ -69,6 +73,15 @@ class Claim:
         )
         if threshold is not None and not behind:
             raise InputError("A claim with a threshold needs two arms")
+
+    def by(self, metric: str) -> Self:
+        """With this as the data's metric."""
+        claim = copy(self)
+        for side, terms in (("ahead", self.ahead), ("behind", self.behind)):
+            own = (t._replace(metric=metric) if t.metric == DATAS_METRIC else t for t in terms)
+            vars(claim)[side] = tuple(own)
+        vars(claim)["text"] = self.text.replace(f"in {DATAS_METRIC}, on", f"in {metric}, on")
+        return claim
 
     def judge(self, intervals: Sequence[Difference]) -> Verdict:
         """The verdict on which all the intervals agree."""

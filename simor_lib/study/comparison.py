@@ -1,4 +1,4 @@
-"""What an answer rests on: an arm, its baseline and any others, on the seeds that they share."""
+"""What an answer rests on: an arm, its baseline and any others, each with all its seeds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,7 +19,9 @@ SMALLEST = 2  # points: the least difference that matters, unless the user names
 def estimate(new: Sequence[Record], old: Sequence[Record], split: str, metric: str) -> Estimate:
     """The mean score of some runs less that of others."""
     ahead, behind = ([r.score(split, metric).summands() for r in own] for own in (new, old))
-    return Estimate.between(ahead, behind, new[0].score(split, metric).scale)
+    return Estimate.between(
+        ahead, behind, new[0].score(split, metric).scale, new[0].groups.get(split, ())
+    )
 
 
 @dataclass(frozen=True)
@@ -42,27 +44,25 @@ class Comparison:
     def pair(self) -> tuple[str, str]:
         return self.baseline, self.arm
 
-    @cached_property
-    def seeds(self) -> list[int]:
-        """Those that the arm and its baseline have both finished."""
-        return sorted({s for _, s in self.runs if all((arm, s) in self.runs for arm in self.pair)})
+    @property
+    def seeds(self) -> int:
+        """Of the arm or its baseline, whichever has fewer."""
+        return min(len(self.of(arm)) for arm in self.pair)
 
     def of(self, arm: str) -> list[Record]:
-        return [self.runs[arm, seed] for seed in self.seeds if (arm, seed) in self.runs]
+        return [record for (name, _), record in sorted(self.runs.items()) if name == arm]
 
     @cached_property
     def others(self) -> list[str]:
         names = dict.fromkeys(name for name, _ in self.runs if name not in self.pair)
-        scored = (name for name in names if self.of(name))
-        return [n for n in scored if all(r.has(self.split, self.metrics[0]) for r in self.of(n))]
+        return [n for n in names if all(r.has(self.split, self.metrics[0]) for r in self.of(n))]
 
     @property
     def missing(self) -> list[str]:
-        """A sentence that names the runs that are absent, if any are."""
-        seeds = sorted({*self.asked, *(seed for _, seed in self.runs)})
+        """A sentence that names the runs that were asked for and are absent, if any are."""
         best = [self.chosen.best] if self.chosen and self.chosen.best else []
         arms = dict.fromkeys([*self.pair, *best, *self.others])
-        absent = [f"{a} seed{s}" for s in seeds for a in arms if (a, s) not in self.runs]
+        absent = [f"{a} seed{s}" for s in self.asked for a in arms if (a, s) not in self.runs]
         return [f"Not run: {', '.join(absent)}."] if absent else []
 
     @cached_property
@@ -112,13 +112,22 @@ class Comparison:
     @cached_property
     def on_curves(self) -> tuple[str, str]:
         """The split and the score that picked each run's checkpoint."""
-        metric = headline(self.first.parameters, {point[2] for point in self.first.curve})
-        return next(point[1:3] for point in self.first.curve if point[2] == metric)
+        runs = (record for arm in (*self.pair, *self.others) for record in self.of(arm))
+        held = ({point[1:3] for point in record.curve} for record in runs)
+        shared = {point[1:3] for point in self.first.curve}.intersection(*held)
+        metric = headline(self.first.parameters, {name for _, name in shared})
+        return next(p[1:3] for p in self.first.curve if p[2] == metric and p[1:3] in shared)
 
     @cached_property
     def rising(self) -> dict[str, bool | None]:
         arms = (*self.pair, *self.others)
         return {arm: is_rising(self.of(arm), *self.on_curves) for arm in arms}
+
+    @property
+    def is_at_floor(self) -> bool:
+        """Whether neither arm has learnt the task, so that they cannot be told apart."""
+        scale = self.first.score(self.split, self.metrics[0]).scale
+        return all(scale.is_at_floor(mean(self.values(a, self.metrics[0]))) for a in self.pair)
 
     def values(self, arm: str, metric: str) -> list[float]:
         return [record.score(self.split, metric).value for record in self.of(arm)]

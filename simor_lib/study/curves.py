@@ -49,11 +49,11 @@ def is_rising(records: Sequence[Record], split: str, metric: str) -> bool | None
     """
     first = records[0]
     end = Recipe(**{name: first.parameters[name] for name in ("steps", "schedule")}).stable_steps
-    scale = next(score.scale for score in first.scores if score.metric == metric)
     whole = seed_curves(records, split, metric).mean(axis=1)
     late = whole.loc[end // 2 : end]
     if len(late) < FEWEST_POINTS:
         return None
+    scale = next(score.scale for score in first.scores if score.metric == metric)
     if not scale.is_open and not scale.lower_is_better:
         if whole.max() >= scale.most - 1:
             return False

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from itertools import combinations
 from typing import Any
 
 from simor_lib.base.arguments import checked
-from simor_lib.base.checks import Count, CountOrAuto, Positive, Seed, explained
+from simor_lib.base.checks import MOST_TARGETS, Count, CountOrAuto, Positive, Seed, explained
 from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair
 from simor_lib.base.progress import log
@@ -22,11 +23,13 @@ from simor_lib.study.arms import Arm, Made
 from simor_lib.study.changes import change_of
 from simor_lib.study.finishing import require_few
 from simor_lib.study.fitting import fitted
-from simor_lib.study.folder import folder_name
+from simor_lib.study.folder import folder_name, read_records
+from simor_lib.study.records import run_name
 from simor_lib.study.rivals import RIVALS, RivalName, one_and_many
 from simor_lib.study.runs import Run
 from simor_lib.study.sizing import sized
 from simor_lib.study.training import Training
+from simor_lib.targets.extra import DrawnPairs, ExtraPairs
 
 
 def _require_distinct(what: str, names: Iterable[object]) -> None:
@@ -43,6 +46,23 @@ def _fit(data: Data, recipe: Recipe, new_texts: Sequence[str] = ()) -> Recipe:
         return recipe
     more = Reach.enough_for(reach.vocabulary, ["", *new_texts])
     return replace(recipe, max_length=max(reach.max_length, more.max_length))
+
+
+def _have_same_pairs(*runs: Run) -> bool:
+    """Row for row; or one has the rows as they are, and the other goes round each source's."""
+    one, other = sorted((run.training.pairs for run in runs), key=len)
+    if len(one) == len(other) and all(one[i] == other[i] for i in range(len(one))):
+        return True
+    if isinstance(one, list) and isinstance(other, ExtraPairs | DrawnPairs):
+        rows, most = set(one), getattr(other, "factor", MOST_TARGETS)
+        found = set()
+        for pair in other.pairs:
+            size, nth = other.forms.ways(pair)
+            if size > most or not rows >= (own := {Pair(pair.source, nth(n)) for n in range(size)}):
+                return False
+            found |= own
+        return found == rows
+    return False
 
 
 class Design:
@@ -113,6 +133,37 @@ class Design:
                 raise InputError("An arm that lists values needs a validation split to be tuned on")
         if self.train_size and self.train_size > (held := len({p.source for p in self.data.train})):
             raise InputError(f"train_size is {self.train_size:,}, but there are {held:,} sources")
+
+    def _require_own_files(self) -> None:
+        """Another study's name may give the same names of files."""
+        own = {
+            slug(run_name(self.name, a.name, s)).casefold() for a in self.arms for s in self.seeds
+        }
+        for record in read_records(self.setup.figures_dir):
+            is_alike = (
+                folder_name(record.experiment).casefold() == folder_name(self.name).casefold()
+            )
+            if record.experiment != self.name and (is_alike or slug(record.name).casefold() in own):
+                raise InputError(
+                    f"{self.setup.figures_dir} holds the study {record.experiment!r}, whose files "
+                    f"{self.name!r} would replace. Give it another name."
+                )
+
+    def _require_distinct_arms(self, fields: dict[str, Any]) -> None:
+        """A comparison of an arm with itself would read as a finding."""
+        alike: dict[str, list[Arm]] = {}
+        for arm in self.arms:
+            recipes = (replace(self.recipe, **arm.recipe | own) for own in arm.settings or [{}])
+            alike.setdefault(repr([*recipes]), []).append(arm)
+        for arms in (own for own in alike.values() if own[1:]):
+            runs = self._runs([(arm, self.seeds[0]) for arm in arms], fields)
+            for one, other in combinations(runs, 2):
+                if _have_same_pairs(one, other):
+                    raise InputError(
+                        f"The arms {one.condition} and {other.condition} have the same pairs and "
+                        "recipe. An arm with a name alone trains on every row; for one target for "
+                        "each source, give it first_target()."
+                    )
 
     @property
     def _sized_by(self) -> Data:

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from math import exp, inf, isnan, log, nan
+from statistics import mean
 
 import numpy as np
 
@@ -28,6 +30,12 @@ class Effect:
     @property
     def verdict(self) -> Verdict:
         return self.claim.judge(list(self.intervals.values()))
+
+    @property
+    def is_size_open(self) -> bool:
+        """Whether it holds, but may be smaller than what matters."""
+        lows = (interval.low for interval in self.intervals.values())
+        return self.verdict == "holds" and min(lows) < self.claim.smallest
 
 
 class Evidence:
@@ -71,7 +79,9 @@ class Evidence:
             return self._speed_up(Effect(claim, records, seeds), sides, family)
         samples = [[sign * _score(own) for own in side] for sign, side in signed]
         found = _over_seeds(samples, family)
-        if seeds < FEWEST_SEEDS:
+        levels = (mean(run.score(*term[1:3]).value for term, run in own) for own in chain(*sides))
+        is_at_floor = claim.behind and scale.is_at_floor(max(levels))
+        if seeds < FEWEST_SEEDS or is_at_floor:
             return Effect(claim, records, seeds, found.mean)
         drawn = [[sign * self._resample(own) for own in side] for sign, side in signed]
         if family.apart:
@@ -79,7 +89,8 @@ class Evidence:
             intervals = {"seeds": found, "items": over_items(found.mean, means[1:], family.level)}
         else:
             sums = [list(np.sum(drawn, 0))] if family.paired else drawn
-            intervals = {BOTH: Estimate.of(sums, score.items, scale).interval(family.level)}
+            groups = records[0].groups.get(score.split, ())
+            intervals = {BOTH: Estimate.of(sums, score.items, scale, groups).interval(family.level)}
         least = -scale.most if claim.behind else scale.least
         intervals = {name: own.within(least, scale.most) for name, own in intervals.items()}
         return Effect(claim, records, seeds, found.mean, intervals)
@@ -114,7 +125,9 @@ class Evidence:
         for term, record in runs:
             if (key := (record.name, term.split, term.metric)) not in self._resampled:
                 score = record.score(term.split, term.metric)
-                self._resampled[key] = resampled(score.summands(), score.scale)
+                self._resampled[key] = resampled(
+                    score.summands(), score.scale, record.groups.get(term.split, ())
+                )
             terms.append(term.weight * self._resampled[key])
         return np.sum(terms, 0)
 

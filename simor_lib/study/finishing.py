@@ -57,4 +57,8 @@ def finish(runs: Sequence[Run], setup: Setup, also_in: Iterable[Path] = ()) -> l
             record = read_record(task.output)
             add_record(record, setup.figures_dir, setup.runs_dir)
             records[record.run_id] = record
+    for run in runs:
+        if (record := run.rescored(records[run.id])) is not records[run.id]:
+            add_record(record, setup.figures_dir, setup.runs_dir)
+            records[run.id] = record
     return [records[run.id] for run in runs]

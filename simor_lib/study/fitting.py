@@ -6,27 +6,12 @@ from typing import NamedTuple
 
 from simor_lib.base.errors import InputError
 from simor_lib.base.progress import log
+from simor_lib.data.caveats import caveats
 from simor_lib.data.dataset import Data
 from simor_lib.engines import pretrained_vocabulary
 from simor_lib.engines.identity import model_identity
 from simor_lib.models.recipe import Recipe, VocabularyKind
 from simor_lib.models.vocabulary import MOST_LENGTH, Coder, Reach, learn_vocabulary
-
-# The facts that a reader is told of when they are not zero. {0} is the parameters' prefix.
-CAVEATS = {
-    "unread_targets": "Training targets that could not be read as their kind, and were left alone",
-    "unread_columns": "Columns of the file that were not read",
-    "dropped_long": "Training rows that are longer than {0}max_length, and left every arm",
-    "unwritable": "Test sources with no target that the model can write, however long it trains, "
-    "given {0}max_length and {0}vocabulary",
-    "alike_test": "Test sources that are in training too, but for case, spacing or a last stop",
-    "alike_validation": "Validation sources that are in training too, but for case or spacing",
-}
-
-
-def caveats(facts: dict[str, float], prefix: str) -> list[str]:
-    found = (name for name in CAVEATS if facts.get(name))
-    return [f"{CAVEATS[name].format(prefix)}: {facts[name]:,.0f}." for name in found]
 
 
 def about(data: Data, sentence: str) -> str:
@@ -70,11 +55,11 @@ def _within(data: Data, vocabulary: Coder, limit: int) -> Fitted:
         within = f"{data.prefix}max_length, {reach.max_length} tokens"
         raise InputError(about(data, f"no training pair is within {within}"))
     tested = data.splits["test"].references if "test" in data.splits else []
-    facts = data.facts | {
+    facts = {
         "dropped_long": len(data.train) - len(rows),
         "unwritable": sum(not any(map(reach.can_write, own)) for own in tested),
     }
     for sentence in caveats(facts, data.prefix):
         log.warning("%s", about(data, sentence))
     train = rows if facts["dropped_long"] else data.train
-    return Fitted(data.replacing(train=train, facts=facts, fits=allowed.fits), reach)
+    return Fitted(data.replacing(train=train, facts=data.facts | facts, fits=allowed.fits), reach)

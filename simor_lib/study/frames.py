@@ -6,8 +6,10 @@ from statistics import mean, stdev
 
 import pandas as pd
 
+from simor_lib.metrics.totals import Scale
 from simor_lib.study.records import Record
 
+PERCENT = Scale()
 RUN = ["experiment", "condition", "seed"]
 ORIGIN = ["data", "run_id", "engine", "engine_revision", "device", "kept_step", "references_digest"]
 
@@ -35,11 +37,12 @@ def curves_frame(records: Sequence[Record]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*RUN, "split", "metric", "value", "step"])
 
 
-def mean_and_spread(values: Sequence[float]) -> str:
+def mean_and_spread(values: Sequence[float], scale: Scale = PERCENT) -> str:
     """Of one score over seeds, for a table's cell."""
     if not values:
         return "not run"
-    return f"{mean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
+    numbers = [mean(values), *([stdev(values)] if len(values) > 1 else [])]
+    return " ± ".join(f"{number:.{scale.digits(numbers[0])}f}" for number in numbers)
 
 
 def by_condition(records: Sequence[Record]) -> dict[str, list[Record]]:

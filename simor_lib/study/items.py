@@ -20,11 +20,12 @@ from simor_lib.metrics.estimates import Estimate
 from simor_lib.metrics.intervals import Floats
 from simor_lib.metrics.totals import Scale
 from simor_lib.models.recipe import Hardware
+from simor_lib.show.formats import Table
 from simor_lib.show.texts import MARKED, Texts
 from simor_lib.study.fitting import fitted
 from simor_lib.study.records import Record
 from simor_lib.study.runs import Run
-from simor_lib.targets.faults import FAULTS, facing, fault, nearest
+from simor_lib.targets.faults import FAULTS, MALFORMED, facing, fault, nearest
 
 RIGHT, PARTLY = "valid", "partly valid"  # the second, by a share from the user's `match`
 MOST_VALID = 10**9  # targets that are counted for a source
@@ -174,7 +175,8 @@ class Items:
             means = (np.mean([scale.total(r.sum(0), len(r)) for r in rs]) for rs in own.values())
             rows[label] = [len(places), *means]
             if pair:
-                found = Estimate.between(own[pair[0]], own[pair[1]], scale).interval()
+                related = np.array(self._items.groups)[places] if self._items.groups else ()
+                found = Estimate.between(own[pair[0]], own[pair[1]], scale, [*related]).interval()
                 ends = found.within(-scale.most, scale.most)[1:]
                 rows[label] += [
                     found.mean,
@@ -191,4 +193,8 @@ class Items:
             shares[arm] = {name: 100 * count / counts.total() for name, count in counts.items()}
         frame = pd.DataFrame(shares)
         outcomes = [RIGHT, *[PARTLY] * (PARTLY in frame.index), *FAULTS]
-        return frame.reindex(outcomes).fillna(0).rename_axis("outcome")
+        frame = frame.reindex(outcomes).fillna(0).rename_axis("outcome")
+        if self.data.kind.name == "text":
+            frame.loc[MALFORMED] = np.nan
+        shown = frame.map(lambda share: "Not checked" if np.isnan(share) else f"{share:.1f}")
+        return Table("Outcomes", {f"% of the {self.split} outputs": shown.reset_index()}, [], frame)

@@ -8,12 +8,12 @@ from itertools import islice
 
 import pandas as pd
 
+from simor_lib.data.caveats import caveats
 from simor_lib.data.dataset import Data
 from simor_lib.data.division import by_source
 from simor_lib.show.formats import listed
 from simor_lib.show.texts import MOST_CHARACTERS, Texts
 from simor_lib.study.choices import Choices
-from simor_lib.study.fitting import caveats
 from simor_lib.study.reading import forms_note, kind_and_metric
 from simor_lib.study.runs import Run
 
@@ -88,9 +88,9 @@ def _dropped(data: Data, run: Run) -> Iterator[tuple[str, str]]:
         "Overlap",
         f"{facts['dropped_shared']:,} rows are dropped, as their source is in a validation or test "
         f"file. {facts['alike_validation']:,} validation and {facts['alike_test']:,} test sources "
-        "stay that differ from a training source only in case, spacing or a last stop.",
+        "stay that differ from a training source only in case, spacing or punctuation.",
     )
-    others = {name: float(facts[name]) for name in ("unread_targets", "unwritable")}
+    others = {name: float(facts[name]) for name in ("unread_targets", "unwritable", "seen_targets")}
     dropped = (
         f"{facts['dropped_empty']:,} rows with an empty side, and {facts['dropped_long']:,} of "
         f"over {run.training.recipe.max_length:,} tokens."

@@ -76,6 +76,7 @@ class Record:
     changed: list[str] = field(default_factory=list)  # the arm's own parameters, not the group's
     commit: str = ""  # these two are of the process that finished the training
     processor: str = ""
+    groups: dict[str, list[int]] = field(default_factory=dict)  # of each split's items
 
     @property
     def name(self) -> str:
@@ -119,7 +120,7 @@ class Record:
         write_stored(path, "record", fields)
 
 
-_OPTIONAL = ("model_id", "method", "changed", "commit", "processor")
+_OPTIONAL = ("model_id", "method", "changed", "commit", "processor", "groups")
 _CHECKED = TypeAdapter(Record)
 
 

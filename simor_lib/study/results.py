@@ -48,11 +48,15 @@ def _one_of(what: str, name: Any, known: Iterable[Any]) -> Any:
     return name
 
 
-def _require_same_items(one: Record, other: Record) -> None:
+def _have_same_items(one: Record, other: Record) -> bool:
     """As far as records can tell. An arm may be scored on fewer splits than another."""
     ours, theirs = ({s.split: s.items for s in r.scores}.items() for r in (one, other))
     is_part = (ours < theirs or theirs < ours) and one.data_digest == other.data_digest
-    if one.references_digest != other.references_digest and not is_part:
+    return one.references_digest == other.references_digest or is_part
+
+
+def _require_same_items(one: Record, other: Record) -> None:
+    if not _have_same_items(one, other):
         raise InputError(f"{one.condition} and {other.condition} were not scored on the same items")
 
 
@@ -131,24 +135,22 @@ class Results:
 
     @checked
     def compare(self, arm: str, baseline: str, metric: str = "", split: str = "") -> pd.DataFrame:
-        """For each split and metric: the arm's mean less the baseline's, over their common seeds.
+        """For each split and metric: the arm's mean less the baseline's, each over all its seeds.
 
         `low` and `high` are its 95% interval, which covers seeds and items. The verdict is better,
-        worse, not distinguishable, or, with one seed, no verdict.
+        worse, not distinguishable, or, with one seed or under five items, no verdict.
         """
-        new, old = self._seeds(arm), self._seeds(baseline)
-        if not (seeds := sorted(new.keys() & old.keys())):
-            raise InputError(f"{arm} and {baseline} have no seed in common")
-        _require_same_items(new[seeds[0]], old[seeds[0]])
-        rows, scores = [], new[seeds[0]].scores
+        new, old = (list(self._seeds(own).values()) for own in (arm, baseline))
+        _require_same_items(new[0], old[0])
+        rows, scores = [], new[0].scores
         if metric:
             _one_of("metric", metric, (score.metric for score in scores))
         if split:
             _one_of("split", split, (score.split for score in scores))
         for score in (s for s in scores if metric in ("", s.metric) and split in ("", s.split)):
             key = score.split, score.metric
-            if all(own[seed].has(*key) for own in (old, new) for seed in seeds):
-                found = estimate([new[s] for s in seeds], [old[s] for s in seeds], *key)
+            if all(record.has(*key) for record in (*old, *new)):
+                found = estimate(new, old, *key)
                 rows.append((*key, *ends(found), verdict(found)))
         return pd.DataFrame(rows, columns=["split", "metric", "effect", "low", "high", "verdict"])
 
@@ -177,10 +179,11 @@ class Results:
         """
         arm, baseline = self._pair(arm, baseline)
         first = self._record(arm, None)
-        _one_of("split", split, (score.split for score in first.scores))
+        for name in (arm, baseline):
+            _one_of("split", split, (score.split for score in self._record(name, None).scores))
         studies = {first.experiment, self._record(baseline, None).experiment}
         own = (record for record in self.records if record.experiment in studies)
-        alike = [record for record in own if record.references_digest == first.references_digest]
+        alike = [record for record in own if _have_same_items(record, first)]
         choices = self._choices_of(studies)
         asked = Comparison(alike, (), metric, arm, baseline, smallest, choices, split)
         return answer_views.answer(asked)
@@ -189,6 +192,9 @@ class Results:
         """Whether each claim holds, fails or is undecided. Their intervals hold together at 95%."""
         if not claims or not all(isinstance(claim, Claim) for claim in claims):
             raise InputError('Give one claim or more: judge(Claim("b", "a", metric="valid"), …)')
+        firsts = (self._record(claim.ahead[0].condition, None) for claim in claims)
+        usual = (headline(r.parameters, [score.metric for score in r.scores]) for r in firsts)
+        claims = tuple(map(Claim.by, claims, usual))
         for claim in claims:
             for term in (terms := (*claim.ahead, *claim.behind)):
                 record = self._record(term.condition, None)

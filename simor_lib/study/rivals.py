@@ -86,7 +86,7 @@ def _one_target(name: str, listed: Lister | None = None) -> Change:
         facts = {"pairs": len(pairs)}
         return Made(pairs, digest([data.train_digest, method]), method, facts, own.new_texts)
 
-    return Change(make)
+    return Change(make, (name, listed))
 
 
 def canonical_target() -> Change:

@@ -1,5 +1,6 @@
 """One run: a model is trained, decodes its test sets, is scored, and leaves a record."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -17,6 +18,10 @@ from simor_lib.running.setup import Setup
 from simor_lib.running.tasks import Task
 from simor_lib.study.records import Record, Score, as_record, read_record, record_path, run_name
 from simor_lib.study.training import Training
+
+
+def references_digest(splits: dict[str, Split]) -> str:
+    return digest((name, split.digest) for name, split in splits.items())
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,7 +60,7 @@ class Run:
 
     @property
     def references_digest(self) -> str:
-        return digest((name, split.digest) for name, split in self.tests.items())
+        return references_digest(self.tests)
 
     @cached_property
     def id(self) -> str:
@@ -70,14 +75,16 @@ class Run:
         """The record, if the run is finished."""
         return read_record(self.record_path) if self.record_path.exists() else None
 
-    def predictions(self, hardware: Hardware) -> dict[str, list[str]]:
-        """The kept model's output for each test set. Trains and decodes if need be."""
+    @property
+    def _predictions_path(self) -> Path:
         asked = digest([self.beam, {name: split.sources for name, split in self.tests.items()}])
         # A folder may also hold them under the run's id.
         own, path = (self.training.folder / f"predictions-{key}.json" for key in (self.id, asked))
-        if own.exists():
-            path = own
-        elif not path.exists():
+        return own if own.exists() else path
+
+    def predictions(self, hardware: Hardware) -> dict[str, list[str]]:
+        """The kept model's output for each test set. Trains and decodes if need be."""
+        if not (path := self._predictions_path).exists():
             translator = self.training.translator(hardware)
             prefix = self.training.prefix
             decode = cache(translator.translate)  # two sets may differ in their references alone
@@ -103,14 +110,24 @@ class Run:
                     self._evaluate(hardware).write(path)
         return read_record(path)
 
-    def _evaluate(self, hardware: Hardware) -> Record:
-        scores = []
+    def rescored(self, record: Record) -> Record:
+        """A user's function may read a file, or a setting, that is not as it was then or there."""
+        own = [metric for metric in self.scorer.metrics if metric.calls_users_code]
+        if not (own and self._predictions_path.exists()):
+            return record
+        if {*self._scores(replace(self.scorer, metrics=own), Hardware())} <= {*record.scores}:
+            return record
+        self._evaluate(Hardware()).write(self.record_path)
+        return read_record(self.record_path)
+
+    def _scores(self, scorer: Scorer, hardware: Hardware) -> Iterator[Score]:
         for name, outputs in self.predictions(hardware).items():
-            found = self.scorer(outputs, self.tests[name])
-            scores += [
-                Score.of(name, metric, value, found.signatures[metric], found.items[metric])
-                for metric, value in found.values.items()
-            ]
+            found = scorer(outputs, self.tests[name])
+            for metric, value in found.values.items():
+                yield Score.of(name, metric, value, found.signatures[metric], found.items[metric])
+
+    def _evaluate(self, hardware: Hardware) -> Record:
+        scores = list(self._scores(self.scorer, hardware))
         shared = ["experiment", "condition", "data", "group", "levels", "data_digest"]
         shared += ["references_digest", "parameters", "facts", "method", "changed"]
         trained = self.training.train(hardware)
@@ -129,5 +146,6 @@ class Run:
                 "engine": self.training.engine,
                 "engine_revision": REVISIONS[self.training.engine],
                 "scores": scores,
+                "groups": {name: own.groups for name, own in self.tests.items() if own.groups},
             }
         )

@@ -30,6 +30,11 @@ class Sizes(NamedTuple):
     most_steps: int  # 0 if the steps are named
 
 
+def most_between(steps: int) -> int:
+    """Steps between validations, so that three fall where `is_rising` looks."""
+    return max(steps * 2 // 15, 1)
+
+
 def _steps(recipe: Recipe, pairs: int, words: float) -> tuple[int, int]:
     """The first try, and the default cap, which is the first doubled some times."""
     batch = (
@@ -66,7 +71,7 @@ def sizes(data: Data, recipe: Recipe, most_steps: int = 0) -> Sizes:
     # Named steps change the validations only if they are few, so more can go on from a checkpoint.
     found |= {
         "steps": min(first, most),
-        "validate_every": min(first // VALIDATIONS, ceil(most / 4)),
+        "validate_every": min(first // VALIDATIONS, most_between(most)),
     }
     return Sizes(found | named, 0 if recipe.steps else most)
 

@@ -123,6 +123,8 @@ class Study(Design):
 
     def choose(self) -> Choices:
         """Do the pilot runs that settle the steps, the tuning and the rival. Store the choices."""
+        self._require_own_files()
+        self._require_distinct_arms(self.choices.recipe)
         choices, rivals, folder = self.choices, self._rivals(), self.setup.figures_dir
         if rivals and not choices.best:
             self.first_runs()  # so that an arm that cannot be made is refused before any training
@@ -169,6 +171,7 @@ class Study(Design):
     @interruptible()
     def preview(self) -> Preview:
         """What was read, what each arm would train on, and how long it would take."""
+        self._require_distinct_arms(self.choices.recipe)
         choices, rivals, seeds = self.choices, self._rivals(), self.seeds
         arms = self._final_arms(choices)
         plan = {"Arms": f"{listed(arm.name for arm in arms)}; seeds {listed(map(str, seeds))}."}
@@ -196,24 +199,24 @@ class Study(Design):
             )
         choices = self.choose()
         runs = list(self.runs())
-        firsts: dict[str, Run] = {}
-        for run in (run for run in runs if run.training.seed == self.seeds[0]):
-            if (first := firsts.setdefault(run.training.id, run)) is not run:
-                log.warning("%s and %s train the very same model", first.condition, run.condition)
         log.info("%s runs: %s", len(runs), _states(runs, folder))
         records = finish(runs, self.setup)
-        models, names = {record.model_id for record in records}, {run.name for run in runs}
-        retire(  # what an arm was called before
-            lambda old: (
-                old.experiment == self.name and old.model_id in models and old.name not in names
-            ),
-            folder,
-            self.setup.runs_dir,
-        )
+        self.retire_other_arms()
         in_folder = read_records(folder)
         write(results_frame(in_folder), folder / "results")
         write(curves_frame(in_folder), folder / "curves")
         return Results(records, self.setup.runs_dir, runs, self.data, {self.name: choices})
+
+    def retire_other_arms(self) -> None:
+        """So that the stored study is the one that ran last. They return if they are run again."""
+        names = {arm.name for arm in self._final_arms(self.choices)}
+        retire(
+            lambda r: (
+                (r.experiment, r.group) == (self.name, self.group) and r.condition not in names
+            ),
+            self.setup.figures_dir,
+            self.setup.runs_dir,
+        )
 
     def _tuned_arms(self, choices: Choices) -> list[Arm]:
         return [arm.at(choices.tuned.get(arm.name, {})) for arm in self.arms]

@@ -45,16 +45,18 @@ def scores_of(data: Data, systems: Mapping[str, Any], metrics: Any) -> dict[str,
     return {name: [scorer(one, data.splits["test"]) for one in own] for name, own in seeds.items()}
 
 
-def _differences(scores: dict[str, list[Scores]], metric: str) -> list[dict[str, Any]]:
+def _differences(
+    scores: dict[str, list[Scores]], metric: str, groups: Sequence[int]
+) -> list[dict[str, Any]]:
     first = next(iter(scores.values()))[0]
     scale, rows = scale_of(metric, first.signatures[metric]), []
     drawn = {
-        name: [resampled(scale.summands(np.array(one.items[metric])), scale) for one in own]
+        name: [resampled(scale.summands(np.array(one.items[metric])), scale, groups) for one in own]
         for name, own in scores.items()
     }
     for old, new in combinations(drawn, 2):
         sides = [drawn[new], [-run for run in drawn[old]]]
-        found = Estimate.of(sides, len(first.items[metric]), scale)
+        found = Estimate.of(sides, len(first.items[metric]), scale, groups)
         ends = found.interval(fewest_seeds=1).within(-scale.most, scale.most)
         shown = [number(end, found, "+") for end in ends]
         rows.append(
@@ -62,7 +64,10 @@ def _differences(scores: dict[str, list[Scores]], metric: str) -> list[dict[str,
             | {"value": np.mean(drawn[new], 0)[0], "baseline_value": np.mean(drawn[old], 0)[0]}
             | dict(zip(("effect", "low", "high"), ends, strict=True))
             | {"verdict": ends.verdict(scale.lower_is_better)}
-            | {"Difference": shown[0], "95% interval": " to ".join(shown[1:])}
+            | {
+                "Difference": shown[0],
+                "95% interval": "none" if np.isnan(ends.low) else " to ".join(shown[1:]),
+            }
         )
     return rows
 
@@ -76,8 +81,13 @@ def score_systems(data: Data, systems: dict[str, Any], *, metrics: Any = ()) -> 
     """
     scores = scores_of(data, systems, metrics)
     first = next(iter(scores.values()))[0]
+    scales = {metric: scale_of(metric, own) for metric, own in first.signatures.items()}
     means = [
-        [name, len(own), *(mean_and_spread([one.values[m] for one in own]) for m in first.values)]
+        [
+            name,
+            len(own),
+            *(mean_and_spread([one.values[m] for one in own], scales[m]) for m in scales),
+        ]
         for name, own in scores.items()
     ]
     blocks = {"Scores": pd.DataFrame(means, columns=["System", "Seeds", *first.values])}
@@ -88,7 +98,9 @@ def score_systems(data: Data, systems: dict[str, Any], *, metrics: Any = ()) -> 
             {"system": means[0][0], "metric": values.index, "value": values.values}
         )
     else:
-        frame = pd.DataFrame(row for m in first.values for row in _differences(scores, m))
+        frame = pd.DataFrame(
+            row for m in first.values for row in _differences(scores, m, data.splits["test"].groups)
+        )
         shown = ["system", "baseline", "metric", "Difference", "95% interval", "verdict"]
         blocks["Differences"] = frame[shown].rename(columns=str.capitalize)
         frame = frame.drop(columns=shown[3:5])

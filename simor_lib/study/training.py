@@ -236,7 +236,7 @@ class Training:
             if self._is_past_goal(notes["curve"]):
                 notes[ENDED] = True
             value = sign * values[self.keep_best] if self.keep_best else step
-            if notes["kept_value"] is None or value > notes["kept_value"]:
+            if notes["kept_value"] is None or value >= notes["kept_value"]:  # a tie: the latest
                 notes.update(kept_step=step, kept_value=value)
             notes["seconds"] += time.monotonic() - counted_to
             counted_to = time.monotonic()

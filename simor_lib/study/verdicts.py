@@ -8,7 +8,7 @@ import pandas as pd
 
 from simor_lib.metrics.intervals import Difference
 from simor_lib.show.formats import Table, extent, listed
-from simor_lib.study.claims import FEWEST_SEEDS, Claim, Family
+from simor_lib.study.claims import FEWEST_SEEDS, Family
 from simor_lib.study.effects import BOTH, Effect
 
 Judged = Sequence[tuple[Family, Sequence[Effect]]]
@@ -23,6 +23,7 @@ SCOPE = (
     "Each verdict is of the model, data and steps in its heading. It may not hold with other "
     "sizes, settings or test sets."
 )
+SIZE_OPEN = "Where the size is still open, there is an effect, but it may be too small to matter."
 NOTES = {
     True: [
         "A claim fails if its intervals lie wholly below the least effect that matters, and "
@@ -35,29 +36,31 @@ NOTES = {
     False: [
         "A claim fails if its interval lies wholly below the least effect that matters, and "
         "otherwise holds if it lies wholly above no effect, or above the level that it claims. "
-        f"There is none with fewer than {FEWEST_SEEDS} seeds.",
+        f"There is none with fewer than {FEWEST_SEEDS} seeds, or if no arm has learnt the task.",
         "An interval covers seeds and test items; for a threshold, seeds alone. The intervals hold "
         "together at 95%, by Bonferroni's correction. A gain in TER is a fall.",
     ],
 }
 
 
-def number(claim: Claim, value: float) -> str:
+def number(effect: Effect, value: float) -> str:
+    claim = effect.claim
     if claim.threshold is not None:
         return f"{value:.2f}×"
-    return f"{value:.1f}" if claim.is_level else f"{round(value, 1) + 0.0:+.1f}"
+    digits = effect.records[0].score(*claim.ahead[0][1:3]).scale.digits(value)
+    return f"{round(value, digits) + 0.0:{'+' * (not claim.is_level)}.{digits}f}"
 
 
-def span(claim: Claim, interval: Difference) -> str:
-    if claim.threshold is not None and interval.high == inf:
-        return f"{number(claim, interval.low)} or more"
-    return f"{number(claim, interval.low)} to {number(claim, interval.high)}"
+def span(effect: Effect, interval: Difference) -> str:
+    if interval.high == inf:
+        return f"{number(effect, interval.low)} or more"
+    return f"{number(effect, interval.low)} to {number(effect, interval.high)}"
 
 
 def measured(effect: Effect) -> str:
     if isnan(effect.value):
         return "not reached" if effect.records else "not run"
-    return f"{effect.bound} {number(effect.claim, effect.value)}".lstrip()
+    return f"{effect.bound} {number(effect, effect.value)}".lstrip()
 
 
 def widest(effect: Effect) -> Difference | None:
@@ -70,10 +73,11 @@ def data_of(effects: Sequence[Effect]) -> str:
 
 def _row(effect: Effect, apart: bool) -> list[str]:
     claim, found = effect.claim, effect.intervals
-    ends = (span(claim, found[name]) if name in found else "" for name in COVERED[apart])
+    ends = (span(effect, found[name]) if name in found else "" for name in COVERED[apart])
     matters = f"{claim.smallest:g}{'×' * (claim.threshold is not None)}"
     seeds = str(effect.seeds or "")
-    return [effect.verdict, claim.text, measured(effect), *ends, matters, seeds, claim.published]
+    verdict = effect.verdict + ", size open" * effect.is_size_open
+    return [verdict, claim.text, measured(effect), *ends, matters, seeds, claim.published]
 
 
 def _data(effect: Effect, apart: bool) -> dict[str, Any]:
@@ -112,4 +116,10 @@ def table(judged: Judged, asked: Callable[[str], str] = "Under test: {}.".format
     cited = any(effect.claim.published for _, effects in judged for effect in effects)
     shown = columns if cited else columns[:-1]
     blocks = {caption: pd.DataFrame(own, columns=columns)[shown] for caption, own in rows.items()}
-    return Table("Verdicts", blocks, [SCOPE, *NOTES[apart]], pd.DataFrame(data).round(3))
+    is_open = any(effect.is_size_open for _, effects in judged for effect in effects)
+    return Table(
+        "Verdicts",
+        blocks,
+        [SCOPE, *NOTES[apart], *[SIZE_OPEN] * is_open],
+        pd.DataFrame(data).round(3),
+    )

@@ -1,4 +1,4 @@
-"""Arithmetic expressions. Operands of + and × can move, and exact arithmetic says what is equal."""
+"""Arithmetic expressions. Operands of + and × can move."""
 
 import math
 import random
@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from simor_lib.targets.forms import Text, Unreadable
-from simor_lib.targets.layouts import Layout, Meaning, Span, fixed, free, require_within
+from simor_lib.targets.layouts import Layout, Meaning, Span, bag, fixed, free, require_within
 
 Notation = Literal["infix", "prefix", "postfix"]
 
@@ -91,6 +91,10 @@ def _unknown(*what: object) -> Fraction:
     return Fraction(random.Random(repr(what)).getrandbits(61) + 2)
 
 
+def _spelt(value: Fraction) -> str:
+    return f"{value.numerator:x}/{value.denominator:x}"  # Python limits the digits of decimals
+
+
 def _value(node: _Node, point: int) -> Fraction:
     match node.sign, [_value(one, point) for one in node.operands]:
         case text, []:
@@ -100,16 +104,32 @@ def _value(node: _Node, point: int) -> Fraction:
         case "^", [base, power]:
             bits = math.prod(base.as_integer_ratio()).bit_length() * abs(power)
             is_exact = power.denominator == 1 and bits <= MOST_BITS
-            return base ** int(power) if is_exact else _unknown(hash(base), hash(power))
+            return base ** int(power) if is_exact else _unknown(_spelt(base), _spelt(power))
         case "+" | "-" as sign, [left, right]:
             return left + right if sign == "+" else left - right
         case sign, operands:
             return operands[0] * operands[1] if sign == "*" else operands[0] / operands[1]
 
 
+def _terms(node: _Node, plus: str, minus: str) -> list[Meaning]:
+    """Of a sum or a product, each with its sign. Brackets make one term of what they enclose."""
+    if node.sign not in (plus, minus) or len(node.operands) < 2:
+        return [(plus, _as_written(node))]
+    left, right = node.operands
+    last = _terms(right, plus, minus) if node.sign == plus else [(minus, _as_written(right))]
+    return _terms(left, plus, minus) + last
+
+
+def _as_written(node: _Node) -> Meaning:
+    for signs in (("+", "-"), ("*", "/")):
+        if node.sign in signs and len(node.operands) == 2:
+            return (bag(_terms(node, *signs)),)
+    return (node.sign, *map(_as_written, node.operands))
+
+
 @dataclass(frozen=True)
-class Arithmetic(Text):
-    """An expression, or several with = between them. Names stand for any numbers."""
+class Expression(Text):
+    """One, or several with = between them. An answer has the same terms, in any order."""
 
     notation: Notation = "infix"
     name = "arithmetic"
@@ -134,8 +154,16 @@ class Arithmetic(Text):
         return fixed(text, 0, len(text), [_span(text, side) for side in self._sides(text)]).layout
 
     def meaning(self, text: str) -> Meaning:
+        return tuple(map(_as_written, self._sides(text)))
+
+
+@dataclass(frozen=True)
+class Arithmetic(Expression):
+    """An answer has the same value, by exact arithmetic. Names stand for any numbers."""
+
+    def meaning(self, text: str) -> Meaning:
         try:
             values = [_value(side, point) for side in self._sides(text) for point in range(POINTS)]
         except ZeroDivisionError:
             raise Unreadable(f"it divides by zero: {text[:200]!r}") from None
-        return tuple(f"{value.numerator:x}/{value.denominator:x}" for value in values)
+        return tuple(map(_spelt, values))

@@ -5,17 +5,21 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Literal, get_args
 
+from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair, spread
 from simor_lib.base.text import WORD
-from simor_lib.targets.arithmetic import Arithmetic, Notation
+from simor_lib.targets.arithmetic import Arithmetic, Expression, Notation
 from simor_lib.targets.forms import Text, known_meaning
-from simor_lib.targets.lists import CONJUNCTIONS, Items
+from simor_lib.targets.json_values import Json
+from simor_lib.targets.lists import CONJUNCTIONS, NESTING, Items
 from simor_lib.targets.logic import Logic
 from simor_lib.targets.sparql import SPARQL
 from simor_lib.targets.sql import STATEMENT, Sql
 from simor_lib.targets.triples import TripleSet
 
-FormsName = Literal["auto", "sparql", "sql", "logic", "arithmetic", "list", "triples", "text"]
+FormsName = Literal[
+    "auto", "sparql", "sql", "logic", "arithmetic", "json", "list", "triples", "text"
+]
 USUAL = Items(".", ("{", "}"))  # the parameters' defaults, which say nothing about the data
 SAMPLE = 500
 
@@ -24,6 +28,8 @@ _QUERY = re.compile(
 )
 _SQL_IN_CAPITALS = re.compile(r"\s*SELECT\b.*\bFROM\b", re.DOTALL)
 _PREDICATE = re.compile(r"\w\s?\(")
+_HAS_OBJECT = re.compile(r'[\[\s]*\{\s*"')
+_OPERATOR, _COMMUTES = re.compile(r"[-+*/^=−×·÷]"), re.compile(r"[+*×·]")
 _CODE = re.compile(r"[_{}\[\]<>=|\\*^`]|\w\(|\([^)]*\(|\s--?[a-z]|\n[ \t]")
 _SENTENCE_END = re.compile(r"[.!?…。！？।؟][\s\"'”’»」)]*$")  # noqa: RUF001
 
@@ -55,9 +61,36 @@ def _readable(targets: Sequence[str], kind: Text) -> float:
     return _share(targets, lambda text: known_meaning(kind, text))
 
 
-def _arithmetic(targets: Sequence[str]) -> Arithmetic:
-    """In the notation that most targets have."""
-    return max(map(Arithmetic, get_args(Notation)), key=lambda kind: _readable(targets, kind))
+def _in_its_notation(kind: type[Expression], targets: Sequence[str]) -> Expression:
+    return max(map(kind, get_args(Notation)), key=lambda own: _readable(targets, own))
+
+
+def _is_expression(targets: Sequence[str], kind: Expression) -> bool:
+    """A word or a number is one too, and so are `well-known` and a date."""
+    read = [text for text in targets if _OPERATOR.search(text) and known_meaning(kind, text)]
+    return len(read) > len(targets) / 2 and _share(read, _COMMUTES.search) > 0.1
+
+
+def _flat_list(targets: Sequence[str], items: Items) -> Items:
+    """A tree's label comes first, and must stay there."""
+    lists = [
+        [text[one.start : one.end] for one in items.spans(text)]
+        for text in targets
+        if items.reads(text)
+    ]
+    if not lists:
+        raise InputError(
+            f"The targets' parts are to move, but none is a list with {items.separator!r} between "
+            f"its items and {' '.join(items.brackets) or 'nothing'} around them, as in "
+            f"{targets[0]!r:.80}. Set separator and brackets, or your_separator and your_brackets."
+        )
+    for first, *rest in (own for own in lists if own and items.separator == " "):
+        if first[0] not in NESTING and any(item[0] in NESTING for item in rest):
+            raise InputError(
+                f"The targets are trees, and no flat lists: {first!r:.40} heads other brackets. "
+                "Give a function that lists a target's other forms, as others or as your_extra."
+            )
+    return items
 
 
 def _is_sql(targets: Sequence[str], sql: Sql) -> bool:
@@ -74,28 +107,34 @@ def _is_logic(targets: Sequence[str], logic: Logic) -> bool:
 def find_forms(asked: FormsName, pairs: Sequence[Pair], given: Items, reorder: bool) -> Text:
     """The kind that was asked for, or that of most targets.
 
-    A list's order may be its point, so one is found only if the user has asked to `reorder`.
+    A guess accepts only what is sure. The order of a list or of a conjunction may be its point, so
+    those are found only if the user has asked to `reorder`. Equal value is never guessed.
     """
     targets, sql = _sample(pairs), Sql()
     logic, items = _logic(targets, given), _list_syntax(targets, given)
     if asked == "arithmetic":
-        return _arithmetic(targets)
+        return _in_its_notation(Arithmetic, targets)
+    if asked == "list":
+        return _flat_list(targets, items)
     if asked != "auto":
-        return {forms.name: forms for forms in (SPARQL, sql, logic, items, TripleSet(), Text())}[
-            asked
-        ]
+        return {one.name: one for one in (SPARQL, sql, logic, Json(), TripleSet(), Text())}[asked]
     if _share(targets, lambda text: _QUERY.match(text) and SPARQL.reads(text)) > 0.5:
         return SPARQL
+    if _share(targets, lambda text: _HAS_OBJECT.match(text) and known_meaning(Json(), text)) > 0.5:
+        if reorder and _share(targets, lambda text: text[0] == "[") > 0.5:
+            raise InputError(
+                "The targets are JSON arrays of objects. Set forms, or your_forms, to 'json' if "
+                "the objects' keys may move, or to 'list' if the arrays' items may."
+            )
+        return Json()
     if not reorder or given.separator.upper() in (USUAL.separator, *CONJUNCTIONS):
         if _is_sql(targets, sql):
             return sql
-        # In code, the order around && matters.
-        is_sure = reorder or logic.conjunction in ("AND", "∧")
-        if is_sure and given.brackets in ((), USUAL.brackets) and _is_logic(targets, logic):
+        if reorder and given.brackets in ((), USUAL.brackets) and _is_logic(targets, logic):
             return logic
-    if reorder and given == USUAL and _readable(targets, sums := _arithmetic(targets)) > 0.5:
+    if given == USUAL and _is_expression(targets, sums := _in_its_notation(Expression, targets)):
         return sums
-    return items if reorder else Text()
+    return _flat_list(targets, items) if reorder else Text()
 
 
 def _is_prose(text: str) -> bool:

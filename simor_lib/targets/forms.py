@@ -65,6 +65,10 @@ class Text:
         """Equal for all of a text's forms. It may allow for rewrites that we do not make."""
         return (text,)
 
+    def admits(self, output: str, target: str) -> bool:
+        """Whether an output that can be read is as well-formed as its target."""
+        return True
+
     def uses(self, text: str, pattern: str) -> Iterator[Use]:
         """Where the pattern finds a variable, outside literals."""
         literals = _LITERAL.finditer(text)
@@ -106,7 +110,8 @@ class Text:
         if output == target:
             return True
         wanted = known_meaning(self, target)
-        return wanted is not None and known_meaning(self, output) == wanted
+        is_equal = wanted is not None and known_meaning(self, output) == wanted
+        return is_equal and self.admits(output, target)
 
 
 @dataclass(frozen=True)

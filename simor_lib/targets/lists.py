@@ -92,7 +92,7 @@ class Items(Text):
             elif mark[0] in nesting:
                 awaited.append(nesting[mark[0]])
 
-    def _items(self, text: str) -> list[Span]:
+    def spans(self, text: str) -> list[Span]:
         marks, start, end = list(self._scan(text)), 0, len(text)
         if self.brackets:
             if len(marks) < 2 or marks[-1][0] != self.brackets[1]:
@@ -108,7 +108,7 @@ class Items(Text):
         return items
 
     def layout(self, text: str) -> Layout:
-        items = self._items(text)
+        items = self.spans(text)
         return fixed(text, 0, len(text), [free(text, items)] if items else []).layout
 
     def meaning(self, text: str) -> Meaning:

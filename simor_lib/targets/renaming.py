@@ -80,7 +80,7 @@ class Renamed(Widened):
         if self.kind.same(source, output, target):
             return True
         given, wanted = (known_meaning(self.kind, text) for text in (output, target))
-        if not given or not wanted:
+        if not given or not wanted or not self.kind.admits(output, target):
             return False
         with suppress(InputError):  # an output past the limits, which no target is
             uses = self.uses(source, output)

@@ -7,6 +7,7 @@ rdflib can then give other rows.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -39,6 +40,14 @@ _WORD = r"(?:\?\w++|[a-zA-Z^][\w:^|/]*+(?:\.\w[\w:^|/]*+)*+)"
 _TRIPLE = rf"(?!(?i:{'|'.join(map(re.escape, _STARTS))}) ){_WORD} {_WORD} {_WORD}"
 _CLAUSE = rf"(?:{_TRIPLE}|FILTER \( {_WORD} != {_WORD} \))"
 _PLAIN = re.compile(rf"((?:\??\w++ |count\(\*\) )++)\{{ ({_CLAUSE}(?: \. {_CLAUSE})*+) \}}")
+
+# Where these begin a query that counts nothing, a solution that comes twice changes no answer.
+# CFQ's bare count(*) is no standard SPARQL, and asks for yes or no.
+_AS_A_SET = re.compile(r"SELECT count\(\*\) WHERE|(?i:[^{]*?\b(ASK|SELECT\s+DISTINCT)\b)")
+_COUNTS = re.compile(
+    r"\b(COUNT|SUM|AVG|GROUP_CONCAT)\s*\((?!\*\) WHERE)|\{\s*SELECT\b", re.IGNORECASE
+)
+_LABELS = ("Label", "AltLabel", "Description")  # Wikidata binds ?xLabel by the name of ?x
 
 Terms = Sequence[Term]
 
@@ -150,11 +159,16 @@ class _Reader:
         for stays, run in groupby(parts, lambda one: one[0] in (*_BARRIERS, *_JOINED)):
             inner = [part.span for _, part in run]
             spans += inner if stays else [free(self.text, inner, _with_dot)]
-        return fixed(self.text, own[0].start, own[-1].end, spans), _said(said)
+        return fixed(self.text, own[0].start, own[-1].end, spans), _said(said, self.text)
 
 
-def _said(parts: Sequence[tuple[str, Meaning]]) -> Meaning:
-    """A filter holds for its whole group, and a repeated triple or filter adds nothing."""
+def _multiplies(triple: Meaning) -> bool:
+    """A path or a blank node can match in several ways, so each repeat adds solutions."""
+    return any(word in ("/", "|", "!") or not isinstance(word, str) for word in triple)
+
+
+def _said(parts: Sequence[tuple[str, Meaning]], text: str) -> Meaning:
+    """A filter holds for its whole group, and a repeated filter or plain triple adds nothing."""
     steps: list[Meaning] = []
     others = (one for one in parts if one[0] != "FILTER")
     for is_barrier, run in groupby(others, lambda one: one[0] in _BARRIERS):
@@ -162,8 +176,12 @@ def _said(parts: Sequence[tuple[str, Meaning]]) -> Meaning:
         if is_barrier:
             steps += [one for _, one in said]
         else:
-            triples = frozenset(one for word, one in said if word not in _JOINED)
-            steps.append((triples, bag(one for word, one in said if word in _JOINED)))
+            triples = Counter(one for word, one in said if word not in _JOINED)
+            joined = [one for word, one in said if word in _JOINED]
+            repeats = [one for one, n in triples.items() for _ in range(n - 1) if _multiplies(one)]
+            if repeats and (_COUNTS.search(text) or not _AS_A_SET.match(text)):
+                joined += repeats
+            steps.append((frozenset(triples), bag(joined)))
     return (*steps, frozenset(one for word, one in parts if word == "FILTER"))
 
 
@@ -210,14 +228,20 @@ class Sparql(Text):
         if not (plain := plain_parts(text)):
             return _read(text)[1]
         head, clauses = plain
-        return (*_words(head), ("{", *_said([(c.partition(" ")[0], _words(c)) for c in clauses])))
+        parts = [(clause.partition(" ")[0], _words(clause)) for clause in clauses]
+        return (*_words(head), ("{", *_said(parts, text)))
 
     def uses(self, text: str, pattern: str) -> Iterator[Use]:
         if pattern != VARIABLE:
             return super().uses(text, pattern)
         if plain_parts(text):
             return (Use(*found.span(), found[0]) for found in re.finditer(pattern, text))
-        return (Use(t.start, t.end, t.word) for t in tokens(text) if t.kind == "variable")
+        every = list(tokens(text))
+        names = {t.word for t in every} if any(t.word == "SERVICE" for t in every) else set()
+        labelled = ((name, name + end) for name in names for end in _LABELS if name + end in names)
+        tied = {name for both in labelled for name in both}
+        others = (t for t in every if t.kind == "variable" and t.word not in tied)
+        return (Use(t.start, t.end, t.word) for t in others)
 
 
 SPARQL = Sparql()

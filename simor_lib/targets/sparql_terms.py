@@ -34,9 +34,12 @@ _TOKEN = re.compile(
 _WITH_SCHEME = re.compile(r"<[a-zA-Z][\w+.-]*:(?!.*&&)")
 _KEYWORD = re.compile(
     "SELECT|ASK|CONSTRUCT|DESCRIBE|PREFIX|BASE|DISTINCT|REDUCED|AS|FROM|NAMED|WHERE|FILTER|OPTIONAL"
-    "|MINUS|UNION|BIND|VALUES|GRAPH|SERVICE|NOT|EXISTS|IN|GROUP|ORDER|BY|HAVING|ASC|DESC|LIMIT"
-    "|OFFSET|COUNT|SUM|MIN|MAX|AVG|REGEX|STR|LANG|LANGMATCHES|CONTAINS|STRSTARTS|LCASE|YEAR|BOUND"
+    "|MINUS|UNION|BIND|VALUES|GRAPH|SERVICE|SILENT|NOT|EXISTS|IN|GROUP|ORDER|BY|HAVING|LIMIT|OFFSET"
+    "|UNDEF|SEPARATOR|TRUE|FALSE"
 )
+_BUILT_IN = re.compile(r"\w+\s*\(")  # any other function has a prefix
+_TYPE = ("rdf:type", "<http://www.w3.org/1999/02/22-rdf-syntax-ns#type>")
+_LITERAL = re.compile(rf"({_STRING})(.*)", re.DOTALL)
 
 
 class Term(NamedTuple):
@@ -47,19 +50,34 @@ class Term(NamedTuple):
     inner: tuple["Term", ...] = ()
 
 
+def _literal(word: str) -> str:
+    """In double quotes, whichever it has."""
+    string, ending = _LITERAL.findall(word)[0]
+    quotes = 3 if string[:3] in ('"""', "'''") else 1
+    inside = re.sub(r"""\\(["'])|(\\.)""", r"\1\2", string[quotes:-quotes])
+    return f'"{inside}"{ending.strip()}'
+
+
 def tokens(text: str) -> Iterator[Term]:
     place, opened, after_operand = 0, [""], False
     while found := _TOKEN.search(text, place):
         kind, word, start = str(found.lastgroup), found[0], found.start()
         if kind == "iri" and opened[-1] == "(" and after_operand and not _WITH_SCHEME.match(word):
             kind, word = "sign", "<=" if word.startswith("<=") else "<"  # as in (?a<9&&?a>3)
+        elif kind == "number" and opened[-1] == "(" and after_operand and word[0] in "+-":
+            kind, word = "sign", word[0]  # as in (?a+1)
         place = start + len(word)
         if word in ("'", '"'):
             raise Unreadable(f"not a query, as a quote is never closed: {text[:200]!r}")
         if kind == "variable":
             word = f"?{word[1:]}"
-        elif kind == "name" and _KEYWORD.fullmatch(word.upper()):
-            word = word.upper()
+        elif kind == "literal":
+            word = _literal(word)
+        elif word in _TYPE:
+            kind, word = "name", "a"
+        elif kind == "name" and word != "a":
+            is_keyword = _KEYWORD.fullmatch(word.upper()) or _BUILT_IN.match(text, start)
+            word = word.upper() if is_keyword else word
         if kind != "comment":
             if word in _BRACKETS:
                 opened.append(word)

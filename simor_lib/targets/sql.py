@@ -10,8 +10,6 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 import sqlglot
-from sqlglot import exp
-from sqlglot.errors import SqlglotError
 from sqlglot.tokens import Token, TokenType
 
 from simor_lib.targets.forms import Text, Unreadable
@@ -20,17 +18,16 @@ from simor_lib.targets.layouts import (
     Layout,
     Meaning,
     Span,
-    bag,
     fixed,
     free,
-    meaning_of,
     require_within,
 )
+from simor_lib.targets.sql_trees import is_sqlite, mended, outside_quotes, shape_of
 
 STATEMENT = re.compile(r"[\s(]*(SELECT|WITH|INSERT|UPDATE|DELETE)\b", re.IGNORECASE)
 DIALECTS = ("sqlite", "mysql", "postgres", "tsql", "bigquery")  # the first that reads a query
 LONGEST = 20_000  # characters
-_SPLIT_SIGN = re.compile(r"([<>!]) ([=>])")  # tokenised data sets write > = for >=
+_UNSAFE = (TokenType.PLACEHOLDER, TokenType.DPIPE)  # see `sql_trees`
 _IN_STEP = ("SELECT", "AND")  # a writer gives these the same case
 _CLOSERS = {TokenType.L_PAREN: TokenType.R_PAREN, TokenType.CASE: TokenType.END}
 _BOUNDARY = re.compile(
@@ -38,37 +35,6 @@ _BOUNDARY = re.compile(
     "|ORDER_BY|LIMIT|OFFSET|FETCH|WINDOW|UNION|INTERSECT|EXCEPT|RETURNING|FOR|JOIN|INNER|CROSS"
     "|FULL|NATURAL|LEFT|RIGHT"
 )
-# A ? or %s takes its value by its place, and MySQL reads || as OR.
-_UNSAFE = (TokenType.PLACEHOLDER, TokenType.DPIPE)
-_WORD = re.compile(
-    r"""--[^\n]*|/\*.*?\*/|('(?:[^']|'')*+'|"[^"]*+"|`[^`]*+`)|(\w+|\S)""", re.DOTALL
-)
-
-
-def _words(text: str) -> list[str]:
-    """Outside quotes, case says nothing."""
-    found = (quoted or word.casefold() for quoted, word in _WORD.findall(text))
-    return [word for word in found if word]
-
-
-def _shape(node: object) -> Meaning:
-    if isinstance(node, exp.And):
-        return (bag(map(_shape, node.flatten(unnest=False))),)
-    if isinstance(node, exp.Expression):
-        return (node.key, *((name, _shape(node.args[name])) for name in sorted(node.args)))
-    return tuple(map(_shape, node)) if isinstance(node, list) else (repr(node),)
-
-
-def _mended(text: str) -> str:
-    """For sqlglot, with each token in its place."""
-    return _SPLIT_SIGN.sub(r"\1\2 ", text)
-
-
-def _parsed(text: str, dialect: str) -> Meaning | None:
-    try:
-        return _shape(sqlglot.parse(_mended(text), dialect))
-    except (SqlglotError, RecursionError):
-        return None
 
 
 @dataclass
@@ -78,7 +44,7 @@ class _Reader:
     shape: Meaning
 
     def __post_init__(self) -> None:
-        self.tokens: list[Token] = sqlglot.tokenize(_mended(self.text), self.dialect)
+        self.tokens: list[Token] = sqlglot.tokenize(mended(self.text), self.dialect)
         self.kinds = [token.token_type for token in self.tokens]
         self.partners: dict[int, int] = {}  # each opening token's place, and its closing one's
         opened: list[int] = []
@@ -139,34 +105,36 @@ class _Reader:
             return False
         before, after = self.text[: parts[0].start], self.text[parts[-1].end :]
         turned = f"{before} {' AND '.join([*others, first])} {after}"
-        return _parsed(turned, self.dialect) == self.shape
+        return shape_of(turned, self.dialect) == self.shape
 
 
-def _read(text: str) -> Layout | None:
-    if not STATEMENT.match(text):
-        return None
-    require_within(LONGEST, len(text), "characters of SQL", text)
-    require_within(MOST_CLAUSES, _words(text).count("and") + 1, "clauses", text)
-    for dialect in DIALECTS:
-        if shape := _parsed(text, dialect):
-            reader = _Reader(text, dialect, shape)
-            return fixed(text, 0, len(text), reader.spans(0, len(reader.tokens))).layout
-    return None
+def _parsed(text: str) -> tuple[str, Meaning]:
+    """The first dialect that reads it, and what it says in that."""
+    if STATEMENT.match(text):
+        require_within(LONGEST, len(text), "characters of SQL", text)
+        joints = re.findall(r"\band\b", " ".join(outside_quotes(text)), re.IGNORECASE)
+        require_within(MOST_CLAUSES, len(joints) + 1, "clauses", text)
+        for dialect in DIALECTS:
+            if shape := shape_of(text, dialect):
+                return dialect, shape
+    raise Unreadable(f"not SQL: {text[:200]!r}")
 
 
 @dataclass(frozen=True)
 class Sql(Text):
     # Parsing takes milliseconds, so what has been read goes with the instance to each worker.
-    _known: dict[str, Layout | None] = field(default_factory=dict, compare=False, repr=False)
+    _known: dict[str, Layout] = field(default_factory=dict, compare=False, repr=False)
     name = "sql"
 
     def layout(self, text: str) -> Layout:
         if text not in self._known:
-            self._known[text] = _read(text)
-        if (layout := self._known[text]) is None:
-            raise Unreadable(f"not SQL: {text[:200]!r}")
-        return layout
+            reader = _Reader(text, *_parsed(text))
+            spans = reader.spans(0, len(reader.tokens))
+            self._known[text] = fixed(text, 0, len(text), spans).layout
+        return self._known[text]
 
     def meaning(self, text: str) -> Meaning:
-        found = meaning_of(self.layout(text), _words)
-        return found[:-1] if found[-1] == ";" else found
+        return _parsed(text)[1]
+
+    def admits(self, output: str, target: str) -> bool:
+        return is_sqlite(output) or not is_sqlite(target)

@@ -10,8 +10,10 @@ import pandas as pd
 from simor_lib.app.yours.study import required_study
 from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair
-from simor_lib.base.storage import replacing, slug
-from simor_lib.data.outputs import ESCAPES, is_escaped
+from simor_lib.base.project import located
+from simor_lib.base.storage import digest, replacing, slug
+from simor_lib.data.dataset import Data
+from simor_lib.data.outputs import ESCAPES, is_escaped, names_sources
 from simor_lib.parameters.params import Params
 from simor_lib.study.systems import score_systems, scores_of
 
@@ -30,6 +32,12 @@ def _write(stem: Path, rows: Iterable[tuple[Pair, dict[str, list[str]]]], escape
             lines = (*sides, json.dumps(pair._asdict() | more, ensure_ascii=False))
             for file, line in zip(files, lines, strict=True):
                 file.write(line + "\n")
+
+
+def _stamp(params: Params, data: Data) -> tuple[Path, str]:
+    """Where the last export of this file noted its test sources, and what that would be now."""
+    name = digest([str(located(params.your_pairs).resolve())])
+    return params.runs_dir / "exports" / name, digest(data.splits["test"].sources)
 
 
 def export(params: Params, folder: Path) -> None:
@@ -53,6 +61,9 @@ def export(params: Params, folder: Path) -> None:
         items = zip(split.sources, split.references, strict=True)
         rows = ((Pair(source, own[0]), {"targets": own}) for source, own in items)
         _write(stems[name], rows, escape)
+    path, sources = _stamp(params, data)
+    with replacing(path) as scratch:
+        scratch.write_text(sources)
 
 
 def score(params: Params, systems: Sequence[tuple[str, list[Path]]]) -> str:
@@ -61,6 +72,13 @@ def score(params: Params, systems: Sequence[tuple[str, list[Path]]]) -> str:
     if len(named) < len(systems) or not named or not all(named.values()):
         raise InputError("Give files of outputs, each once, or --system NAME with one file or more")
     data = study.data
+    path, sources = _stamp(params, data)
+    is_outdated = path.exists() and path.read_text() != sources
+    if is_outdated and not all(names_sources(one) for own in named.values() for one in own):
+        raise InputError(
+            "The test sources have changed since the last export, so outputs for it would be "
+            "misaligned. Export again, and decode the new test.src."
+        )
     if data.settings["metric"] != "bleu":
         data = data.replacing(metrics=data.curve_metrics)
     if len(named) > 1 or len(systems[0][1]) > 1:

@@ -3,17 +3,16 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 from simor_lib.base.errors import InputError
-from simor_lib.base.pairs import Pair, Pairs
-from simor_lib.base.progress import TICK, log
+from simor_lib.base.pairs import Pair
+from simor_lib.base.progress import TICK, log, quietly
 from simor_lib.base.project import located
 from simor_lib.base.user_code import UserFunction
-from simor_lib.data.columns import Wanted, key
+from simor_lib.data.columns import key
 from simor_lib.data.dataset import Data
-from simor_lib.data.lines import read_parallel
-from simor_lib.data.tabular import read_file
 from simor_lib.metrics.metric import Metric
 from simor_lib.papers.mt.paraphraser import Paraphraser
 from simor_lib.parameters.params import Params
@@ -21,14 +20,24 @@ from simor_lib.study.arms import Arm, Change
 from simor_lib.study.changes import Lister, first_target, many_targets
 from simor_lib.study.choices import read_choices
 from simor_lib.study.comparison import EXTRA, PLAIN
+from simor_lib.study.folder import read_records
 from simor_lib.study.reading import kind_and_metric
 from simor_lib.study.rivals import RIVALS, rival
+from simor_lib.study.runs import references_digest
 from simor_lib.study.study import Study
 
 NAME = "yours"
 FILES = ("pairs", "targets", "validation", "validation_targets", "test", "test_targets")
 LATER = ("bleu_pooled", "bleu_single")  # kept in records, so that BLEU can be asked for later
-AS_NAMED = ("held_out_percent", "held_out_size", "curve_size", "forms", "separator", "brackets")
+AS_NAMED: tuple[str, ...] = (
+    "held_out_percent",
+    "held_out_size",
+    "curve_size",
+    "forms",
+    "separator",
+    "brackets",
+)
+AS_NAMED += ("lists", "group", "split_by")
 
 
 def conditions(params: Params) -> dict[str, str]:
@@ -46,11 +55,10 @@ def _reason(params: Params, metric: str) -> str:
     return "free_text" if metric == "bleu" else "structured"
 
 
-def _read(params: Params, path: str, targets: str) -> Pairs | None:
+def _files(path: str, targets: str) -> Path | tuple[Path, Path] | None:
     if targets:
-        return read_parallel(located(path), located(targets))
-    wanted = Wanted(params.your_source_column, params.your_target_column)
-    return read_file(located(path), wanted, keep_others=True) if path else None
+        return located(path), located(targets)
+    return located(path) if path else None
 
 
 @lru_cache(1)
@@ -60,7 +68,9 @@ def _data(
     names, extra = [getattr(params, f"your_{name}") for name in FILES], params.your_kind
     is_generated = params.your_pairs.startswith("example:")
     data = Data(
-        *(_read(params, *own) for own in zip(names[::2], names[1::2], strict=True)),
+        *map(_files, names[::2], names[1::2]),
+        source=params.your_source_column,
+        target=params.your_target_column,
         name=located(params.your_pairs).name + " (a generated example)" * is_generated,
         seed=params.data_seed,
         any_order=extra == "orders",
@@ -139,9 +149,7 @@ def further_arms(params: Params) -> list[Arm]:
 
 def further_metrics(params: Params) -> list[str | Metric]:
     return [
-        Metric(UserFunction.named("your_metrics", name), name.rpartition(":")[2])
-        if ":" in name
-        else name
+        Metric.named(UserFunction.named("your_metrics", name)) if ":" in name else name
         for name in params.your_metrics
     ]
 
@@ -161,3 +169,16 @@ def required_study(params: Params) -> Study:
 
 def studies(params: Params, _: Sequence[str]) -> Iterator[Study]:
     yield load_study(params)
+
+
+def is_edited(params: Params) -> bool:
+    """Whether the stored results are of other pairs than the files now give, if those are here."""
+    if not (params.your_pairs and (records := read_records(params.figures_dir, NAME))):
+        return False
+    try:
+        with quietly():
+            data = your_data(params)
+    except InputError:
+        return False
+    now = data.digest, references_digest(data.splits)
+    return any((record.data_digest, record.references_digest) != now for record in records)

@@ -53,9 +53,9 @@ def where_arms_differ(results: Results, params: Params) -> dict[str, pd.DataFram
         items = results.items(split)
         has = {str(name).casefold() for name in items}
         columns = ["length", "targets", *(by for by in params.your_by if by.casefold() in has)]
-        found = {"errors": results.errors(split).round(1)}
+        found = {"errors": results.errors(split)}
         found |= {f"by_{slug(by)}": results.breakdown(by, split).round(1) for by in columns}
-        files = {name: own.reset_index() for name, own in found.items()} | {"items": items}
+        files = {name: own.round(1).reset_index() for name, own in found.items()} | {"items": items}
         if len(results.arms) > 1:
             found["differences"] = results.differences(split=split, most=2)
             files["differences"] = results.differences(split=split, most=0).reset_index()

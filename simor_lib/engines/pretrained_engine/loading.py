@@ -30,7 +30,7 @@ def _parts(config: Any) -> list[Any]:
 
 
 def read_tokens(name: str, config: Any, rows: int, options: dict[str, bool] = ON_DISK) -> Tokens:
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, config=config, **options)
     if getattr(tokenizer, "tgt_lang", "") is None:  # a multilingual one must have a language
         tokenizer.tgt_lang = tokenizer.src_lang
     if len(tokenizer) - len(tokenizer.all_special_ids) < rows / 2:  # made up, for want of files
@@ -44,7 +44,9 @@ def _has_one_table(model: Any) -> bool:
     sides = model.get_encoder(), model.get_decoder()
     if not all(hasattr(side, "get_input_embeddings") for side in sides):
         return False
-    return torch.equal(*(side.get_input_embeddings().weight for side in sides))
+    # Before transformers 4.54, some encoders have that method but raise NotImplementedError.
+    tables = (getattr(side, "embed_tokens", None) or side.get_input_embeddings() for side in sides)
+    return torch.equal(*(table.weight for table in tables))
 
 
 def _read(name: str, recipe: Recipe | None, options: dict[str, Any]) -> tuple[Any, Tokens]:

@@ -1,5 +1,6 @@
 """A fine-tuned model with its tokenizer: text in, text out, and the files that hold both."""
 
+import json
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ from typing import Any
 
 import torch
 import transformers
+from packaging.version import Version
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -24,6 +26,9 @@ from simor_lib.engines.pretrained_engine.loading import ON_DISK, explaining, rea
 from simor_lib.engines.pretrained_engine.tokens import Tokens
 from simor_lib.engines.tensors import read_tensors, write_tensors
 from simor_lib.models.recipe import UNSTATED, Hardware, Recipe
+
+# Under its usual name, transformers would load the run, and drop what the model spells in bytes.
+CONFIG = "run-config.json"
 
 
 def opening_of(model: Any, tokens: Tokens) -> list[int]:
@@ -86,7 +91,7 @@ class FineTuned:
     def describe(self, folder: Path) -> None:
         with tempfile.TemporaryDirectory() as made:
             self.vocabulary.tokenizer.save_pretrained(made)
-            self.model.config.to_json_file(Path(made, transformers.CONFIG_NAME))
+            self.model.config.to_json_file(Path(made, CONFIG))
             for path in filter(Path.is_file, Path(made).iterdir()):
                 with replacing(folder / path.name) as scratch:
                     shutil.copyfile(path, scratch)
@@ -104,8 +109,17 @@ class FineTuned:
 def load(folder: Path, hardware: Hardware) -> FineTuned:
     stored = read_stored(description_path(folder, "pretrained"), FORMATS["pretrained"])
     weights = read_tensors(folder / WEIGHTS, RETRAIN)[0]
+    path = folder / (CONFIG if (folder / CONFIG).exists() else transformers.CONFIG_NAME)
     with explaining(f"{folder}: damaged", RETRAIN):
-        config = transformers.AutoConfig.from_pretrained(folder, **ON_DISK)
+        saved_by = json.loads(path.read_bytes()).get("transformers_version") or "0"
+    fault = f"{folder}: damaged", RETRAIN
+    if Version(saved_by) > Version(transformers.__version__):
+        fault = (
+            f"{folder} was saved by transformers {saved_by}",
+            "Install that release, or a later one.",
+        )
+    with explaining(*fault):
+        config = transformers.AutoConfig.from_pretrained(path, **ON_DISK)
         kind: Any = transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING[type(config)]
         model = kind.from_pretrained(None, config=config, state_dict=weights)
         tokens = read_tokens(str(folder), config, stored["rows"])

@@ -110,6 +110,8 @@ class Replayer(Learner):
 
 
 def learner_for(model: Model | Triples, recipe: Recipe, precision: str) -> Learner:
-    if isinstance(model, Transformer) and model.output_weight.is_cuda:
+    # Built with CUDA 11, the embeddings' gradient waits for the host, which no graph can record.
+    can_record = not (torch.version.cuda or "").startswith("11.")
+    if isinstance(model, Transformer) and model.output_weight.is_cuda and can_record:
         return Replayer(model, recipe, precision)
     return Learner(model, recipe, precision)

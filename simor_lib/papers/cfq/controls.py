@@ -56,7 +56,7 @@ def table(records: Sequence[Record]) -> Table:
 
 def _cell(effect: Effect) -> str:
     if ends := widest(effect):
-        return f"{measured(effect)}\n({span(effect.claim, ends)})\n{effect.verdict}"
+        return f"{measured(effect)}\n({span(effect, ends)})\n{effect.verdict}"
     return measured(effect)
 
 

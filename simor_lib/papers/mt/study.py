@@ -254,6 +254,8 @@ def grown_to(params: Params, percent: float, control: str = "") -> Change:
     def make(data: Data, _: Recipe, seed: int) -> Made:
         material = load_material(params)
         source = next(own for own, size in material.sizes.items() if size == len(data.train))
+        if percent < source:
+            raise InputError(f"grown_to cannot grow {source:g}% of the pairs to {percent:g}%")
         extra = material.extra_pairs(Cell(source, percent, control), seed)
         pairs, copies = data.train + [pair for pair, _ in extra], sum(c for _, c in extra)
         facts = {"real_pairs": len(data.train), "pairs": len(pairs), "extra_copies": copies}

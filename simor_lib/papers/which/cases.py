@@ -104,8 +104,7 @@ REAL = (
         *("cogs", "COGS", "parts", data.cogs),
         steps=8000,
         recipe=_WORDS,
-        tests={"test": "Like training", "lexical": "Words in new roles"},
-        published="96 like training, and 35 over all kinds of generalisation (Kim and Linzen)",
+        published="96 (Kim and Linzen)",
     ),
     Case(
         *("svamp", "SVAMP", "parts", data.svamp),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from simor_lib.base.project import located
 from simor_lib.data.cfq import load_cfq
+from simor_lib.data.columns import Wanted
 from simor_lib.data.dataset import Data
 from simor_lib.data.division import by_source
 from simor_lib.data.download import DataFolder
@@ -39,6 +40,7 @@ COGS_KINDS = {
 def _mcd1(folder: DataFolder) -> Data:
     given = load_cfq("mcd1", folder)
     sizes: dict[str, Any] = {"held_out_size": CFQ_HELD_OUT, "curve_size": CURVE_SIZE}
+    sizes["split_by"] = "position"
     tests = {"generalisation": given.test}
     return Data(given.train, more_tests=tests, name=given.label, any_order=True, **sizes)
 
@@ -58,12 +60,12 @@ def tatoeba(params: Params) -> Data:
     rows = read_pairs(file_of("tatoeba", "fra.txt", params.data_folder), source=1, target=2)
     answers = by_source(rows)
     several = [pair for pair in rows if len(answers[pair.source]) > 1]
-    return Data(several, name="Tatoeba", metric="bleu", curve_size=CURVE_SIZE)
+    return Data(several, name="Tatoeba", metric="bleu", split_by="position", curve_size=CURVE_SIZE)
 
 
 def cogs(params: Params) -> Data:
     def read(name: str) -> pd.DataFrame:
-        rows = pairs_of(name, file_of("cogs", f"{name}.tsv", params.data_folder), "1", "2")
+        rows = pairs_of(name, file_of("cogs", f"{name}.tsv", params.data_folder), Wanted("1", "2"))
         (kinds,) = rows.others.values()
         return pd.DataFrame(rows).assign(kind=list(map(str, kinds)))
 
@@ -79,7 +81,7 @@ def cogs(params: Params) -> Data:
 def svamp(params: Params) -> Data:
     """SVAMP itself is the file dev.csv. The training problems are MAWPS's and ASDiv-A's."""
     train, test = (file_of("svamp", f"{name}.csv", params.data_folder) for name in ("train", "dev"))
-    columns: dict[str, Any] = {"source": "Question", "target": "Equation"}
+    columns: dict[str, Any] = {"source": "Question", "target": "Equation", "split_by": "position"}
     return Data(
         train, test=test, name="SVAMP", forms="arithmetic", curve_size=CURVE_SIZE, **columns
     )

@@ -9,7 +9,7 @@ from simor_lib.data.dataset import Data
 from simor_lib.models.recipe import Recipe
 from simor_lib.papers.mt.paraphraser import Paraphraser
 from simor_lib.papers.mt.study import load_corpus
-from simor_lib.parameters.params import Params, load_params
+from simor_lib.parameters.params import Params, changed_from_profile, load_params
 from simor_lib.study.arms import Change, Made
 from simor_lib.targets.paraphrases import Paraphrases
 
@@ -17,12 +17,13 @@ METRIC = "bleu_pooled"
 
 
 def _for_corpus(params: Params, corpus: CorpusName) -> Params:
-    """A profile that is made for another corpus lends no settings to this one's paraphraser."""
-    if (params.mt_data, params.paraphraser) == (corpus, "trained"):
+    """A profile that is made for another corpus lends it no settings, but the user's own hold."""
+    if params.mt_data == corpus:
         return params
     usual = load_params({"profile": "demo" if corpus == "generated" else "laptop"}, Params)
     own = {name: value for name, value in usual if name.startswith(("mt_", "paraphraser"))}
-    return params.model_copy(update=own)
+    changed = changed_from_profile(params).keys() - {"mt_data"}
+    return params.model_copy(update={name: own[name] for name in own.keys() - changed})
 
 
 def translations(name: CorpusName, params: Params) -> Data:
@@ -47,7 +48,8 @@ def translations(name: CorpusName, params: Params) -> Data:
 
 @lru_cache(16)
 def _paraphrases(params: Params, targets: tuple[str, ...], teacher: bool) -> list[Paraphrases]:
-    paraphraser = Paraphraser(params, None if teacher else frozenset(targets))
+    untaught = params.model_copy(update={"paraphraser": "trained"})
+    paraphraser = Paraphraser(params) if teacher else Paraphraser(untaught, frozenset(targets))
     return paraphraser.paraphrase(targets, params.mt_paraphrases, params.mt_paraphrase_beam)
 
 
@@ -71,4 +73,4 @@ def paraphrased(params: Params, *, in_place: bool = False, teacher: bool = True)
         share = sum(is_copy for _, is_copy in added) / len(added)
         return Made.of(pairs, facts={"pairs": len(pairs), "copies_share": share})
 
-    return Change(make)
+    return Change(make, ("paraphrased", in_place, teacher))
