@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 from simor_lib import read_pairs, read_parallel
-from simor_lib.data.division import divide, tidied
+from simor_lib.data.division import Splitting, divide, tidied
 from simor_lib.running.workers import in_worker
 
 
@@ -39,7 +39,7 @@ def simulate(folder: Path, pairs: int) -> None:
 
 
 def _divided(path: Path) -> object:
-    return divide(tidied(read_pairs(path)), {}, 10, 2000, seed=0)
+    return divide(tidied(read_pairs(path)), {}, Splitting(10, 2000, 0, "hash"), {})
 
 
 def _peak_gigabytes(read: Callable[[], object]) -> float:

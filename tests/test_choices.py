@@ -190,7 +190,7 @@ def test_items_breakdowns_and_errors_add_up_to_the_scores(done):
     assert results.errors().loc["valid"].to_dict() == pytest.approx(means.to_dict(), abs=1e-3)
     for by in ("length", "targets", "kind", "source"):
         groups = results.breakdown(by)
-        assert len(groups) == (31 if by == "source" else 2)
+        assert len(groups) == (min(len(items), 31) if by == "source" else 2)
         whole = np.average(groups[results.arms], 0, groups["items"])
         assert whole == pytest.approx(means[results.arms].to_numpy(), abs=1e-3)
         assert groups["effect"].tolist() == pytest.approx(groups["extra"] - groups["plain"])

@@ -42,7 +42,13 @@ def test_translation_runs_keep_their_ids(tmp_path, monkeypatch):
         return [Paraphrases(text, [text[::-1], text.upper()][:count], 0, 0) for text in texts]
 
     monkeypatch.setattr(Paraphraser, "paraphrase", turned)
-    params = tiny(tmp_path, only="mt", mt_controls="duplicates", mt_validation_references=2)
+    params = tiny(
+        tmp_path,
+        only="mt",
+        mt_controls="duplicates",
+        mt_validation_references=2,
+        mt_batching="sorted",
+    )
     assert digest(sorted(run.id for run in selection.plan(params))) == "651f26f5e639d6f1"
     assert [leg.id for leg in Paraphraser(params).legs] == ["efdd2b64e8eaea45", "a29d4914d7b5abdc"]
 

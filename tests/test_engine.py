@@ -124,7 +124,8 @@ def test_every_augmented_pair_reaches_the_model(tmp_path, monkeypatch, unit, siz
             return super().forward(source, target)
 
     monkeypatch.setattr(training, "build_model", Watched)
-    counts = train(tmp_path, pairs, steps=45, accumulate=2, batch_unit=unit, batch_size=size).counts
+    # One batch a step, as a step's pairs reach the model in the order of their lengths.
+    counts = train(tmp_path, pairs, steps=90, batch_unit=unit, batch_size=size).counts
     decode = torch_engine.load(tmp_path, CPU).vocabulary.decode
     first_pass = Counter((decode(source), decode(target)) for source, target in seen[:500])
     assert first_pass == Counter(pairs[i] for i in range(500))

@@ -282,3 +282,31 @@ def test_your_model_needs_no_other_setting_and_its_folder_is_in_no_record(t5):
         (5e-4, 16)
     }
     assert str(t5.parent) not in repr(runs[0].parameters)
+
+
+def test_transformers_does_not_load_a_run_and_we_load_one_with_either_config(models, tmp_path):
+    own = training(models["t5"], tmp_path)
+    own.train(CPU)
+    with pytest.raises((OSError, ValueError)):
+        transformers.AutoModelForSeq2SeqLM.from_pretrained(own.folder)
+    texts = load_run(own.folder).predict(["one", "two"])
+    (own.folder / "run-config.json").rename(own.folder / "config.json")  # as b83ac25 stored it
+    assert load_run(own.folder).predict(["one", "two"]) == texts
+
+
+def test_a_run_of_a_later_transformers_is_not_called_damaged(models, tmp_path):
+    own = training(models["t5"], tmp_path)
+    own.train(CPU)
+    config = json.loads((path := own.folder / "run-config.json").read_text())
+    path.write_text(json.dumps(config | {"transformers_version": "99.0", "model_type": "t6"}))
+    with pytest.raises(InputError, match=r"saved by transformers 99\.0\. Install that release"):
+        load_run(own.folder)
+
+
+def test_an_encoder_that_cannot_name_its_embeddings_is_loaded(models, monkeypatch):
+    def refuse(_):
+        raise NotImplementedError
+
+    encoder = transformers.models.bart.modeling_bart.BartEncoder
+    monkeypatch.setattr(encoder, "get_input_embeddings", refuse)
+    assert original(str(models["bart"]))[1].rows > 256

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from helpers import tiny
+from helpers import run_cells, tiny
 
 from simor_lib import (
     Arm,
@@ -165,3 +165,20 @@ def test_the_paraphraser_that_is_asked_for_is_used_and_no_subset_shrinks(tmp_pat
     params = tiny(tmp_path)
     with pytest.raises(InputError, match="cannot grow 60% of the pairs to 20%"):
         grown_to(params, 20).make(DATA.replacing(train=load_material(params).subset(60)), RECIPE, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "wanted"),
+    [
+        ("06_cfq_results", "cfq_beam = 3", "3 torch"),
+        ("08_linking", "linking_beam = 2; linking_engine = 'opennmt'", "2 opennmt"),
+    ],
+)
+def test_a_notebooks_study_has_its_beam_and_engine(tmp_path, name, given, wanted):
+    show = "Study.run = lambda s: print('study:', s.beam, s.engine) or Mock()"
+    edits = [
+        ("# Parameters", f"profile = 'tiny'; {given}"),
+        ("metrics = []", f"from unittest.mock import Mock; {show}"),
+        ("stored(params", ""),
+    ]
+    assert f"study: {wanted}" in run_cells(name, tmp_path, *edits)

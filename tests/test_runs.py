@@ -99,7 +99,9 @@ def test_a_finished_run_is_not_repeated(tiny_study, tmp_path, monkeypatch, kept)
 def test_translation_keeps_its_best_validation_step_and_cfq_its_last(tiny_study):
     for record in read_records(tiny_study.figures):
         bleu = {step: value for step, _, metric, value in record.curve if metric == "bleu_best"}
-        assert record.kept_step == (max(bleu, key=bleu.get) if bleu else record.parameters["steps"])
+        assert record.kept_step == (
+            max(reversed(bleu), key=bleu.get) if bleu else record.parameters["steps"]
+        )
 
 
 def test_records_hold_none_of_the_datas_text(tiny_study):

@@ -34,6 +34,7 @@ def test_parts_have_about_their_share_and_the_seed_draws_them():
     assert [len(own.sources) for own in Data(ROWS[:50]).splits.values()] == [5, 5]
     assert all(70 < len(own.sources) < 130 for own in Data(ROWS).splits.values())
     assert [len(own.sources) for own in Data(ROWS, held_out_size=9).splits.values()] == [9, 9]
+    assert Data(ROWS).frame("test")["source"].tolist() == Data(ROWS).splits["test"].sources
     assert parts(Data(ROWS)) != parts(Data(ROWS, seed=1))
 
 

@@ -17,6 +17,7 @@ MADE_WITH = {
     "cfq_feed_forward": 16,
     "cfq_batch_size": 8,
     "cfq_accumulate": 2,
+    "cfq_batching": "sorted",
     "cfq_steps": 300,
     "cfq_validate_every": 10,
     "cfq_beam": 3,

@@ -229,7 +229,7 @@ def test_an_arm_that_draws_at_random_repeats_whatever_came_before():
 def test_an_arm_cannot_train_on_a_source_that_is_scored(said):
     run = first_run([Arm("all", pairs=lambda *_: FRAME.to_numpy().tolist())])
     assert set(run.training.pairs) == set(study("").data.train)
-    assert "Arm all: 24 pairs are left out, as their source is scored" in said
+    assert "Arm all: 25 pairs are left out, as their source is scored" in said
 
 
 def test_a_study_is_run_as_it_stands():

@@ -126,7 +126,7 @@ def test_unequal_tuning_is_said(tmp_path, said):
         (lambda out: study(out, [Arm("a", dropout=[0.1, 2])]), "dropout cannot be 2"),
         (lambda out: study(out, rivals=["aligned"]), "Give the rivals as arms"),
         (lambda out: study(out, data=DATA.replacing(keep_best=None)), "needs a validation split"),
-        (lambda out: study(out, train_size=999), "there are 152 sources"),
+        (lambda out: study(out, train_size=999), "there are 153 sources"),
         (lambda out: Data(ROWS, more_tests={"test": ROWS[:5]}), "'test' is taken"),
         (
             lambda out: study(out, data=Data(ROWS, forms="text")).first_runs(),

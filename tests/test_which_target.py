@@ -111,8 +111,8 @@ def test_the_command_runs_the_notebook_and_names_arms_and_data_plainly(tmp_path,
 
 def test_each_claim_is_of_the_arms_that_it_names():
     records = made_up("cogs", {"one": 200, "dropout": 400, "aligned": 500, "many": 400})
-    (family, effects), _ = claims.judged(records)
-    assert family.title == "COGS: like training"
+    ((family, effects),) = claims.judged(records)
+    assert family.title == "COGS"
     assert {e.claim.text: (round(e.value, 6), e.verdict) for e in effects} == {
         "Many targets beat the given one": (20, "holds"),
         "The aligned target beats the given one": (30, "holds"),
@@ -120,8 +120,8 @@ def test_each_claim_is_of_the_arms_that_it_names():
         "Many targets beat more dropout": (0, "fails"),
     }
     said = views.picture(records).alt
-    assert "like training, against one at 20.2: dropout +20.0 (" in said
-    assert said.count("aligned +") == 2
+    assert "COGS, against one at 20.2: dropout +20.0 (" in said
+    assert said.count("aligned +") == 1
 
 
 def test_what_has_not_run_is_named_down_to_its_arms(tmp_path):

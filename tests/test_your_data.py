@@ -15,7 +15,7 @@ from simor_lib.app import selection
 from simor_lib.app.cli import main
 from simor_lib.base.pairs import Pair, Pairs
 from simor_lib.base.text import tidy
-from simor_lib.data.division import divide
+from simor_lib.data.division import Splitting, divide
 from simor_lib.parameters.params import EXAMPLES
 from simor_lib.targets.extra import ExtraPairs
 from simor_lib.targets.forms import Text
@@ -97,14 +97,15 @@ def test_every_source_weighs_the_same_and_a_seed_redraws_its_targets():
 
 
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 3)), max_size=60), st.booleans())
-def test_no_source_is_in_two_parts_and_no_pair_is_lost(numbers, own_test):
+@pytest.mark.parametrize("by", ["hash", "position"])
+def test_no_source_is_in_two_parts_and_no_pair_is_lost(by, numbers, own_test):
     pairs = [Pair(f"s{s}", f"t{t}") for s, t in dict.fromkeys([*numbers, *enumerate(range(9))])]
     files = {"test": Pairs([Pair("s0", "mine")])} if own_test else {}
-    parts = divide(Pairs(pairs), files, 20, 0, seed=1)
+    parts = divide(Pairs(pairs), files, Splitting(20, 0, 1, by), {})
     sources = [{pair.source for pair in parts.train}, *map(set, parts.held_back.values())]
     assert len(set().union(*sources)) == sum(map(len, sources))
     held_back = sum(len(own) for part in parts.held_back.values() for own in part.values())
-    assert len(parts.train) + held_back + parts.shared == len(pairs) + own_test
+    assert len(parts.train) + held_back + parts.facts["dropped_shared"] == len(pairs) + own_test
 
 
 def test_the_users_own_files_are_used_and_what_is_dropped_is_counted(tmp_path):
@@ -155,7 +156,7 @@ def test_a_users_functions_are_found_in_the_working_directory(tmp_path, monkeypa
     for name, message in {
         "own_rules:bad": r"own_rules:bad\('s\d+', 'ab'\) failed. ZeroDivisionError",
         "own_rules:none": "cannot import own_rules:none",
-        "orders": "no target has another form: check your_separator",
+        "orders": "none is a list with .* your_separator",
     }.items():
         with pytest.raises(InputError, match=message):
             selection.plan(tiny(your_extra=name, **own))

@@ -96,7 +96,7 @@ def doubt_about(cells: Sequence[object], name: str) -> str:
         )
     several = [cell for cell in cells if isinstance(cell, list) and len(cell) > 1]
     words = [len(str(item).split()) == 1 for cell in several for item in cell]
-    if sum(words) > 0.9 * len(words) and not is_plural:
+    if len(several) > len(cells) / 2 and sum(words) > 0.9 * len(words) and not is_plural:
         return (
             f"{name} holds lists of single words, such as {several[0]!r:.80}. {_SETTING} 'tokens' "
             "if they are one target's words, or to 'text' if each list is one target."

@@ -289,7 +289,10 @@ class Data:
         for column, cells in rows.others.items():
             whole[f"{column}_column" if column in Pair._fields else column] = pd.Series(cells)
         own = (p.source for p in self.train) if split == "train" else self.splits[split].sources
-        return whole[whole["source"].isin(set(own))].reset_index(drop=True)
+        places = whole["source"].map({source: place for place, source in enumerate(own)}).dropna()
+        if split not in self.parts:  # it was split off, and has an order of its own
+            places = places.sort_values(kind="stable")
+        return whole.loc[places.index].reset_index(drop=True)
 
     def __repr__(self) -> str:
         sizes = [f"{len(self.train):,} training pairs"]

@@ -84,7 +84,7 @@ class Judge:
         answers = _answers(function, pairs)
         every = [one for row in answers for one in row if one is not FAILED]
         try:
-            if all(one is None for one in every):
+            if not is_match and all(one is None for one in every):
                 raise InputError("It gave None: return a truth value or a number")
             truths, numbers = all(map(_is_truth, every)), list(map(_number, every))
             shares = all(0 <= one <= 1 for one in numbers) if is_match else truths

@@ -22,6 +22,7 @@ from simor_lib.study.fitting import fitted
 from simor_lib.study.folder import is_committed, read_records, retire
 from simor_lib.study.frames import curves_frame, results_frame
 from simor_lib.study.preview import Preview, preview
+from simor_lib.study.records import Record
 from simor_lib.study.results import Results
 from simor_lib.study.rivals import rivals_of
 from simor_lib.study.runs import Run
@@ -208,15 +209,21 @@ class Study(Design):
         return Results(records, self.setup.runs_dir, runs, self.data, {self.name: choices})
 
     def retire_other_arms(self) -> None:
-        """So that the stored study is the one that ran last. They return if they are run again."""
+        """So that the stored answer is that of the last run. One arm alone only adds to a study."""
         names = {arm.name for arm in self._final_arms(self.choices)}
-        retire(
-            lambda r: (
-                (r.experiment, r.group) == (self.name, self.group) and r.condition not in names
-            ),
-            self.setup.figures_dir,
-            self.setup.runs_dir,
-        )
+
+        def is_other(old: Record) -> bool:
+            is_ours = (old.experiment, old.group) == (self.name, self.group)
+            return (
+                is_ours
+                and old.condition not in names
+                and (len(names) > 1 or old.model_id in models)
+            )
+
+        models = {r.model_id for r in read_records(self.setup.figures_dir) if r.condition in names}
+        if gone := retire(is_other, self.setup.figures_dir, self.setup.runs_dir):
+            arms = listed(record.condition for record in gone)
+            log.info("No longer in the study: %s. The records are kept in runs/records/.", arms)
 
     def _tuned_arms(self, choices: Choices) -> list[Arm]:
         return [arm.at(choices.tuned.get(arm.name, {})) for arm in self.arms]
