@@ -1,4 +1,4 @@
-"""The controls, the map and the run beyond the paper: what each trains on, and what is drawn."""
+"""The controls and the run beyond the paper: what each trains on, and what is drawn."""
 
 import gzip
 import re
@@ -26,7 +26,7 @@ from simor_lib.study.folder import add_record
 from simor_lib.targets.cfq_queries import Query, parse_query
 from simor_lib.targets.grouping import grouped, ungrouped
 
-CONTROLS = {"cfq_controls": "arbitrary, fresh, variables, entities", "cfq_map_sizes": [100, 0]}
+CONTROLS = {"cfq_controls": "arbitrary, fresh, variables, entities"}
 
 
 def training_pairs(condition, seed=1):
@@ -45,8 +45,6 @@ def test_an_arbitrary_order_is_one_for_each_question_and_seed(gold):
     assert all(queries_match(target, gold[source]) for source, target in own)
     assert sum(target != gold[source] for source, target in own) > len(own) / 2
     assert own == training_pairs("arbitrary/x1") != training_pairs("arbitrary/x1", seed=2)
-    fewest = min(own, key=lambda p: len(parse_query(p.target).clauses) + 9 * (gold[p[0]] == p[1]))
-    assert Counter(training_pairs("arbitrary/x100"))[fewest] == 99  # it is what fills the rest
 
 
 def test_fresh_orders_last_the_training_and_favour_no_order(gold):
@@ -70,17 +68,11 @@ def test_variables_are_renamed_in_the_query_and_entities_on_both_sides(gold):
         assert list(parse_query(target).clauses) == sorted(parse_query(target).clauses)
 
 
-def test_the_maps_sizes_share_their_tests_and_seen_questions_are_trained_on():
-    params = tiny(cfq_seen_size=20, **CONTROLS)
-    whole, cut = selection.runs_of(
-        params, "cfq", [("generated/order/x1", 1), ("generated/order/x1/100", 1)]
-    )
-    assert (len(whole.training.pairs), len(cut.training.pairs)) == (500, 100)
-    assert all(whole.tests[name] == cut.tests[name] for name in ("held_out", "dev", "test"))
-    trained = {cut.training.pairs[i].source for i in range(100)}
-    assert trained >= set(cut.tests["seen"].sources)
-    assert trained.isdisjoint(cut.tests["held_out"].sources)
-    assert cfq.map_sizes(tiny(cfq_map_sizes=[100, 500, 0])) == [100, 0]
+def test_seen_questions_are_trained_on_and_held_out_ones_are_not():
+    (run,) = selection.runs_of(tiny(cfq_seen_size=20), "cfq", [("generated/order/x1", 1)])
+    trained = {source for source, _ in training_pairs("order/x1")}
+    assert trained >= set(run.tests["seen"].sources)
+    assert trained.isdisjoint(run.tests["held_out"].sources)
 
 
 def test_the_controls_run_and_are_drawn_apart_from_figure_3(tmp_path):
@@ -92,18 +84,19 @@ def test_the_controls_run_and_are_drawn_apart_from_figure_3(tmp_path):
     assert outputs["figure3_scores"]["factor"].tolist() == [1, 10]
     assert len(outputs["figure3"].axes) == 4
     assert set(outputs["cfq_controls"]["condition"]) == set(cfq.conditions(params))
-    assert (params.figures_dir / "cfq_map.png").exists()
     assert set(outputs["verdicts"]["verdict"]) == {"undecided"}  # with one seed
     ran = outputs["verdicts"].query("seeds == 1")["claim"].tolist()
     assert "×10 ends above ×1 on test" in ran
-    assert sum(claim.startswith("×10 beats ×1 with") for claim in ran) == 8
     assert not any("×100" in claim for claim in ran)
     unasked = draw(tiny(tmp_path, cfq_factors=[1, 10]))
     assert unasked["verdicts"].markdown() == outputs["verdicts"].markdown()
-    assert [x.get_text() for x in unasked["cfq_map"].axes[0].get_xticklabels()] == ["100", "all"]
-    wider = draw(tiny(tmp_path, cfq_factors=[1, 10], cfq_map_sizes=[50, 100, 0]), "cfq")
-    said = [text.get_text() == "not run" for text in wider["cfq_map"].axes[0].texts]
-    assert said == [True, False, False] * 2
+    whole = selection.plan(params)[0].record()
+    names = {"condition": f"{whole.condition}/100", "group": f"{whole.group}/100"}
+    cut = replace(whole, levels=whole.levels | {"size": 100}, **names)  # as b83ac25 stored them
+    add_record(cut, params.figures_dir, params.runs_dir)
+    again = draw(params)
+    assert cut.condition in set(again["cfq_controls"]["condition"])
+    assert all(again[name].equals(outputs[name]) for name in ("verdicts", "figure3_scores"))
 
 
 def test_the_run_beyond_has_its_own_recipe_and_no_curve_on_test():

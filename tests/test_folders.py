@@ -65,7 +65,7 @@ def test_a_trial_has_a_folder_of_its_own_with_the_records_that_still_hold(checko
 
 def test_no_parameter_of_a_drawing_changes_a_verdict_or_a_committed_file(checkout):
     before = contents(checkout / "laptop")
-    drawing = {"cfq_factors": "[2,10,100]", "cfq_map_sizes": "[1000]", "cfq_smoothing": 1}
+    drawing = {"cfq_factors": "[2,10,100]", "cfq_smoothing": 1}
     drawing |= {"cfq_match": "text", "mt_percents": "[50,100]", "linking_further_models": "rnn"}
     assert simor("figures", "laptop", out_dir=checkout.parent, **drawing) == 0
     assert contents(checkout / "laptop") == before

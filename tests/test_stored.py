@@ -4,10 +4,12 @@ import shutil
 from dataclasses import replace
 
 import pytest
+import yaml
 from engine_helpers import each_engine
 from helpers import ROOT, tiny
 
 from simor_lib.app import selection
+from simor_lib.app.kept import parameters_of
 from simor_lib.parameters.params import RunParams
 
 pytestmark = each_engine
@@ -53,3 +55,12 @@ def test_the_same_revision_trains_as_it_did(stored, tmp_path):
     )
     assert now == pytest.approx(then, rel=1e-3)
     assert again["counts"] == run.record().counts
+
+
+def test_a_stored_parameter_file_still_names_its_model(stored, tmp_path):
+    run, _ = stored
+    given = {"profile": "tiny", "engine": run.training.engine, "cfq_map_sizes": [100]} | MADE_WITH
+    del given["cfq_batching"]
+    (run.training.folder / "parameters.yaml").write_text(yaml.safe_dump(given))
+    found = parameters_of(tiny(tmp_path, RunParams, trained="last"))
+    assert selection.one_run(tiny(tmp_path, RunParams, **found)).training.is_done

@@ -151,10 +151,8 @@ def test_the_plans_parameters_give_every_condition_that_its_claims_name():
     params = load_params(yaml.safe_load(block), Params)
     selected = selection.select(params)
     records = read_records(RECORDS.parent)
-    whole = next(record for record in records if record.condition == "mcd1/order/x1")
-    of_the_map = replace(whole, levels=whole.levels | {"size": 1000})
-    families = list(planned.families([*records, of_the_map], [1]))
-    assert sum(len(family.claims) for family in families) == 55
+    families = list(planned.families(records, [1]))
+    assert sum(len(family.claims) for family in families) == 43
     for family in families:
         for one in family.claims:
             assert {term.condition for term in (*one.ahead, *one.behind)} <= {

@@ -30,7 +30,7 @@ OWNER, TRIAL = "study.json", "-trial"
 _CHOICES = {
     *("seeds", "only", "mt_controls", "target_data", "target_seeds"),
     *(f"your_{n}" for n in ("metric", "metrics", "rivals", "arms", "smallest", "by")),
-    *(f"cfq_{n}" for n in ("factors", "controls", "map_sizes", "match", "thresholds", "smoothing")),
+    *(f"cfq_{n}" for n in ("factors", "controls", "match", "thresholds", "smoothing")),
     *(f"linking_{n}" for n in ("data", "models", "links", "ablations", "further_models")),
     *(f"linking_{n}" for n in ("order_factors", "pilot_seeds")),
 }

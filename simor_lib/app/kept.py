@@ -11,11 +11,13 @@ from simor_lib.parameters.params import Params, RunParams, changed_from_profile,
 from simor_lib.study.runs import Run
 
 PARAMETERS = "parameters.yaml"  # a parameter file like any other, in the model's folder
+BATCHINGS = ("cfq_batching", "mt_batching", "linking_batching")  # `sorted` where a file lacks them
 
 
 def keep_parameters(run: Run, params: Params) -> None:
     which = {"experiment": run.experiment, "condition": run.condition, "seed": run.training.seed}
     values = {"profile": params.profile} | which | changed_from_profile(params)
+    values |= {name: getattr(params, name) for name in BATCHINGS}
     with replacing(run.training.folder / PARAMETERS) as scratch:
         scratch.write_text(yaml.safe_dump(values, sort_keys=False), encoding="utf-8")
 
@@ -35,4 +37,5 @@ def parameters_of(params: RunParams) -> dict[str, Any]:
             f"Parameter trained cannot be {params.trained!r}: in {params.runs_dir}, notebook 04 "
             f"has trained {', '.join(models) or 'no model'}"
         )
-    return models[name]
+    models[name].pop("cfq_map_sizes", None)  # which a stored file may have
+    return dict.fromkeys(BATCHINGS, "sorted") | models[name]

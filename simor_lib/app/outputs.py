@@ -24,7 +24,7 @@ from simor_lib.study import verdicts
 from simor_lib.study.answer_views import answer
 from simor_lib.study.choices import read_choices
 from simor_lib.study.comparison import EXTRA, PLAIN, Comparison
-from simor_lib.study.effects import Effect, Evidence
+from simor_lib.study.effects import Evidence
 from simor_lib.study.folder import is_committed, read_records, read_shapes
 from simor_lib.study.frames import curves_frame, results_frame
 from simor_lib.study.records import Record
@@ -46,23 +46,6 @@ def _figure3(params: Params, records: Sequence[Record]) -> Outputs:
         own = {"thresholds": thresholds_table(shown, reading), "scores": scores_table(shown)}
         outputs |= {f"figure3_{n}": replace(t, notes=[*t.notes, *notes]) for n, t in own.items()}
     return outputs
-
-
-def _map(params: Params, evidence: Evidence) -> Outputs:
-    """Of the first split: the sizes that are asked for, or else those that have a record."""
-    split, records = params.cfq_splits[0], evidence.records
-    sizes, low, high = planned.mapped(records, split)
-    sizes, effects = cfq.map_sizes(params) or sizes, {}
-    for part in ("held_out", "test"):
-        judged = [
-            e for f in planned.map_families(records, split, part) for e in evidence.effects(f)
-        ]
-        claims = [cell.claim(split, part) for cell in planned.map_cells(sizes, low, high)]
-        effects[part] = [next((e for e in judged if e.claim == c), Effect(c, [])) for c in claims]
-    if not (runs := [record for effect in effects["test"] for record in effect.records]):
-        return {}
-    title = f"Where extra orders pay on {runs[0].data}: ×{high} less ×{low}, in points"
-    return {"cfq_map": cfq_controls.map_figure(title, sizes, effects)}
 
 
 def _translation(records: Sequence[Record]) -> Outputs:
@@ -137,7 +120,7 @@ def draw(params: Params, experiment: Experiment | None = None) -> Outputs:
     if stopped := [r for r in queries if r.levels["augmentation"] == "tenfold"]:
         outputs["figure3_tenfold"] = tenfold.figure(stopped, planned.SMOOTHING)
     if not all(map(is_shown, ended := [r for r in queries if r not in stopped])):
-        outputs |= _map(params, evidence) | {"cfq_controls": cfq_controls.table(ended)}
+        outputs["cfq_controls"] = cfq_controls.table(ended)
     if any(record.condition in (PLAIN, EXTRA) for record in own):
         outputs |= _yours(params, own)
     if mt:

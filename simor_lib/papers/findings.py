@@ -22,7 +22,6 @@ QUESTIONS = {
     "Paraphrases help: the mean gain of the first": "Do paraphrases help the smallest corpus?",
     "Controls, in BLEU": "Controls: do the paraphrases do the work, in BLEU?",
     "Controls": "Controls: what does the work?",
-    "The map": "Where do more orders pay{}?",
     "Linking": "Can one sample teach a new word{}?",
     "Links and extra targets together": "Do links and extra targets add up{}?",
     f"{BEYOND}, as a set": "Beyond the paper: does a model that predicts a set pass these scores?",

@@ -3,11 +3,10 @@
 Records decide only which data the tables are of. No parameter of a drawing changes a verdict.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from math import inf
 from statistics import mean
-from typing import Any, NamedTuple
+from typing import Any
 
 from simor_lib.papers import published
 from simor_lib.papers.cfq import study as cfq
@@ -18,11 +17,9 @@ from simor_lib.study.claims import Claim, Family, Term
 from simor_lib.study.records import Record
 
 SETS = {"seen": "seen questions", "held_out": "held-out questions", "test": "test"}
-GOLDS = {"order": "sorted", "arbitrary": "arbitrary"}
 NO_FIGURE, UNTESTED, UNPLANNED = "Claimed", "Not tested", "Not in the plan"
 TRANSLATION_POINTS = 0.5
 ONE, TEN, HUNDRED = FACTORS = (1, 10, 100)
-MAP_SIZES = (1000, 10_000, 0)
 SMOOTHING = 3  # validations in the moving average that a speed-up is read from
 LONG = 16_000  # steps
 LINKING_MODEL, LINKING_ORDERS = "cnn", 10
@@ -101,47 +98,6 @@ def _query_controls(split: str) -> Family:
         terms = ([Term(one.name, part, metric)] for one in (ahead, behind))
         claims.append(_claim(text, UNTESTED, next(terms), next(terms), 2))
     return _family("Controls", "cfq", claims)
-
-
-class MapCell(NamedTuple):
-    gold: str
-    size: int
-    low: int = ONE
-    high: int = HUNDRED
-
-    def claim(self, split: str, part: str) -> Claim:
-        gold, size, low, high = self
-        questions = f"{size:,}" if size else "all"
-        text = f"×{high} beats ×{low} with {questions} questions, gold order {GOLDS[gold]}"
-        names = (cfq.Condition(split, gold, k, size).name for k in (high, low))
-        ahead, behind = ([Term(name, part, "match_order")] for name in names)
-        return _claim(text, UNTESTED, ahead, behind, 2)
-
-
-def map_cells(sizes: Iterable[int], low: int = ONE, high: int = HUNDRED) -> list[MapCell]:
-    return [MapCell(gold, size, low, high) for gold in GOLDS for size in sizes]
-
-
-def _conditions(records: Sequence[Record]) -> list[cfq.Condition]:
-    return [cfq.Condition(**record.levels) for record in records if record.experiment == "cfq"]
-
-
-def mapped(records: Sequence[Record], split: str) -> tuple[list[int], int, int]:
-    """The sizes that the map's own runs have, and their least and greatest factor."""
-    own = [one for one in _conditions(records) if one.split == split and one.is_map_only]
-    factors = {one.factor for one in own}
-    low = min(factors) if len(factors) > 1 else ONE
-    high = HUNDRED if HUNDRED in factors or factors <= {low} else max(factors)
-    return sorted({one.size for one in own}, key=lambda size: size or inf), low, high
-
-
-def map_families(records: Sequence[Record], split: str, part: str) -> Iterator[Family]:
-    sizes, low, high = mapped(records, split)
-    cells = map_cells(MAP_SIZES)
-    others = [cell for cell in map_cells(sizes, low, high) if cell not in cells]
-    for title, own in (("The map", cells), (f"{UNPLANNED}: other cells of the map", others)):
-        if sizes and own:
-            yield _family(f"{title}, on {SETS[part]}", "cfq", [c.claim(split, part) for c in own])
 
 
 def _beyond() -> Family:
@@ -257,17 +213,16 @@ def _on_linking(model: str, pilot_seeds: Sequence[int]) -> Iterator[Family]:
 
 
 def families(records: Sequence[Record], pilot_seeds: Sequence[int]) -> Iterator[Family]:
-    queries = _conditions(records)
+    levels = (r.levels for r in records if r.experiment == "cfq" and "size" not in r.levels)
+    queries = [cfq.Condition(**own) for own in levels]
     for split in dict.fromkeys(one.split for one in queries):
         for kind in ("order", "renaming"):
-            if factors := {c.factor for c in queries if (*c[:2], c.size) == (split, kind, 0)}:
+            if factors := {c.factor for c in queries if c[:2] == (split, kind)}:
                 yield from _on_queries(split, kind, sorted(factors))
         if any(r.parameters["steps"] >= LONG for r in records if r.group == f"{split}/order"):
             yield _in_long_runs(split)
         yield _on_the_papers_terms(split)
         yield _query_controls(split)
-        for part in ("held_out", "test"):
-            yield from map_families(records, split, part)
     if cell := next((record for record in records if record.experiment == "mt"), None):
         yield from _on_translation(cell)
     linked = (r.levels for r in records if r.experiment == "linking")

@@ -75,10 +75,6 @@ class Fields(Setup):
     """Any of `arbitrary` (one fixed random order for each question), `fresh` (a new order at every
     use), `variables` (new names at every use) and `entities` (new names on both sides, at every
     use)."""
-    cfq_map_sizes: NoneOrSeveral[Count] = ()
-    """Numbers of training questions; 0 is all. Each gets the least and the greatest factor, with
-    the gold order sorted and arbitrary. With none, no map is trained, and one is drawn of the sizes
-    that have a record."""
     cfq_tenfold_steps: Count = 0
     """The most updates of the runs [on the paper's terms](plan.md#on-the-papers-terms), which stop
     once they are past 42%. Time estimates count them all. 0: there are no such runs."""

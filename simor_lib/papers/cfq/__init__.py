@@ -1,1 +1,1 @@
-"""Questions to SPARQL: Figures 2 and 3, their controls, and the map."""
+"""Questions to SPARQL: Figures 2 and 3, and their controls."""

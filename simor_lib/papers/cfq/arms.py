@@ -18,7 +18,7 @@ from simor_lib.targets.fresh import (
     new_order,
     new_variables,
 )
-from simor_lib.targets.queries import VARIABLE_NAMES, RewrittenPairs
+from simor_lib.targets.queries import VARIABLE_NAMES
 from simor_lib.targets.triples import TriplePairs, as_query
 
 FRESH = {"fresh": new_order, "variables": new_variables, "entities": new_entities}
@@ -28,13 +28,13 @@ def _most_pairs(recipe: Recipe) -> int:
     return recipe.steps * recipe.accumulate * recipe.batch_size
 
 
-def arbitrary_orders(k: int) -> Change:
-    """As `orders`, where each query's own order is first drawn at random, and not sorted."""
+def arbitrary_order() -> Change:
+    """One order for each question, drawn at random and not sorted."""
 
     def make(data: Data, recipe: Recipe, seed: int) -> Made:
-        pairs = RewrittenPairs(FreshPairs(data.train, (new_order,), 1, seed), data.kind, k, seed)
-        own = digest([data.train_digest, "arbitrary", k])
-        return replace(orders(k).make(data, recipe, seed), pairs=pairs, digest=own, method=own)
+        pairs = FreshPairs(data.train, (new_order,), 1, seed)
+        own = digest([data.train_digest, "arbitrary", 1])
+        return replace(orders(1).make(data, recipe, seed), pairs=pairs, digest=own, method=own)
 
     return Change(make)
 

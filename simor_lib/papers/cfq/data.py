@@ -35,11 +35,8 @@ def count_shapes(data: QueryData) -> QueryShapes:
 
 
 @lru_cache(4)
-def divide(params: Params, split: str, size: int = 0) -> Data:
-    """Hold questions out of train, with every copy of them, and cut each part to its size.
-
-    A `size` cuts train further, for the map.
-    """
+def divide(params: Params, split: str) -> Data:
+    """Hold questions out of train, with every copy of them, and cut each part to its size."""
     data, seed = load_data(params, split), params.data_seed
     questions = list({pair.source: pair for pair in data.train}.values())
     if params.cfq_held_out_size >= len(questions):
@@ -50,7 +47,6 @@ def divide(params: Params, split: str, size: int = 0) -> Data:
     held_out = sample(questions, params.cfq_held_out_size, seed)
     taken = {pair.source for pair in held_out}
     train = sample([p for p in data.train if p.source not in taken], params.cfq_train_size, seed)
-    train = sample(train, size, seed)
     seen = {"seen": sample(train, params.cfq_seen_size, seed)} if params.cfq_seen_size else {}
     dev, test = (sample(part, params.cfq_test_size, seed) for part in (data.dev, data.test))
     tests = seen | {"held_out": held_out, "dev": dev, "test": test}

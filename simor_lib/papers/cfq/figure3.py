@@ -68,7 +68,7 @@ class Arm:
 
 
 def is_shown(record: Record) -> bool:
-    """Controls, and the map's smaller training sets, have a table of their own."""
+    """Controls, and stored runs on a cut `size` of training set, have a table of their own."""
     return record.levels["augmentation"] in AUGMENTATIONS and "size" not in record.levels
 
 

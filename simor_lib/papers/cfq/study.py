@@ -1,21 +1,20 @@
 """The CFQ experiment: the same questions and steps, with one target for each or with many."""
 
-from collections.abc import Iterator, Sequence
-from math import inf
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from simor_lib.models.recipe import Recipe
 from simor_lib.papers.cfq import arms, tenfold
 from simor_lib.papers.cfq.data import divide
 from simor_lib.parameters.params import Params
-from simor_lib.study.arms import Arm
+from simor_lib.study.arms import Arm, Change
 from simor_lib.study.changes import orders, renamings
 from simor_lib.study.study import Study
 
-BY_FACTOR = {
+BY_FACTOR: dict[str, Callable[[int], Change]] = {
     "order": orders,
     "renaming": renamings,
-    "arbitrary": arms.arbitrary_orders,
+    "arbitrary": lambda _: arms.arbitrary_order(),
     "tenfold": orders,
 }
 
@@ -24,42 +23,19 @@ class Condition(NamedTuple):
     split: str
     augmentation: str  # `order` or `renaming`; a control; `tenfold`, `beyond`, or `triples`
     factor: int = 0  # none, where each use of a pair is a new draw
-    size: int = 0  # of the training set, if the map cuts it
 
     @property
     def name(self) -> str:
-        parts = [self.split, self.augmentation, self.factor and f"x{self.factor}", self.size]
-        return "/".join(str(part) for part in parts if part)
-
-    @property
-    def levels(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if value or name != "size"}
-
-    @property
-    def is_map_only(self) -> bool:
-        """Neither Figure 3 nor the controls have it."""
-        return self.size > 0 or (self.augmentation == "arbitrary" and self.factor > 1)
-
-
-def map_factors(params: Params) -> tuple[int, int]:
-    return min(params.cfq_factors), max(params.cfq_factors)
-
-
-def map_sizes(params: Params) -> list[int]:
-    """Those that `cfq_train_size` leaves room for."""
-    return [size for size in params.cfq_map_sizes if size < (params.cfq_train_size or inf)]
+        return f"{self.split}/{self.augmentation}" + f"/x{self.factor}" * bool(self.factor)
 
 
 def _every(params: Params) -> Iterator[Condition]:
-    """Controls and the map are about clause orders, so a study of renamings has none."""
+    """Controls are about clause orders, so a study of renamings has none."""
     for split in params.cfq_splits:
         yield from (Condition(split, params.cfq_augmentation, k) for k in params.cfq_factors)
         if params.cfq_augmentation == "order":
             for control in params.cfq_controls:
                 yield Condition(split, control, int(control == "arbitrary"))
-            for size in map_sizes(params):
-                for gold in ("order", "arbitrary"):
-                    yield from (Condition(split, gold, k, size) for k in map_factors(params))
         if params.cfq_tenfold_steps:
             yield from (Condition(split, "tenfold", k) for k in tenfold.FACTORS)
         if params.beyond_steps:
@@ -73,9 +49,9 @@ def conditions(params: Params) -> dict[str, Condition]:
 
 
 def _arm(condition: Condition) -> Arm:
-    _, kind, factor, _ = condition
+    _, kind, factor = condition
     change = BY_FACTOR[kind](factor) if factor else arms.fresh(kind)
-    return Arm(condition.name, change, levels=condition.levels)
+    return Arm(condition.name, change, levels=condition._asdict())
 
 
 def _triples_recipe(steps: int) -> Recipe:
@@ -115,7 +91,7 @@ def _beyond(params: Params, condition: Condition) -> Study:
     else:
         targets = {"grouped": params.beyond_grouped, "fresh_orders": params.beyond_fresh_orders}
         change, recipe = arms.beyond(**targets), params.beyond_recipe
-    arm = Arm(condition.name, change, levels=condition.levels)
+    arm = Arm(condition.name, change, levels=condition._asdict())
     own = params.study("cfq", recipe=recipe, engine="torch")
     return Study("cfq", data, [arm], group=condition.name, settings=targets, **own)
 
@@ -127,15 +103,15 @@ def _tenfold(params: Params, condition: Condition) -> Study:
 
 
 def studies(params: Params, names: Sequence[str]) -> Iterator[Study]:
-    """Of these conditions: one for each split and size."""
-    every, alike = conditions(params), dict[tuple[str, int], list[Arm]]()
+    """Of these conditions: one for each split."""
+    every, alike = conditions(params), dict[str, list[Arm]]()
     for condition in map(every.__getitem__, names):
         if condition.augmentation in ("beyond", "triples"):
             yield _beyond(params, condition)
         elif condition.augmentation == "tenfold":
             yield _tenfold(params, condition)
         else:
-            alike.setdefault((condition.split, condition.size), []).append(_arm(condition))
-    for (split, size), own in alike.items():
-        group = Condition(split, params.cfq_augmentation, 0, size).name
-        yield Study("cfq", divide(params, split, size), own, group=group, **params.study("cfq"))
+            alike.setdefault(condition.split, []).append(_arm(condition))
+    for split, own in alike.items():
+        group = Condition(split, params.cfq_augmentation).name
+        yield Study("cfq", divide(params, split), own, group=group, **params.study("cfq"))
