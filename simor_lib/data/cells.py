@@ -85,11 +85,12 @@ def _is_json(text: str) -> bool:
         return False
 
 
-def doubt_about(cells: Sequence[object], name: str) -> str:
+def doubt_about(cells: Sequence[object], name: str, has_parts: bool) -> str:
     """Why a column's first cells may be something else than `auto` takes them for; or nothing."""
     is_plural = bool(_SEVERAL.search(name))
     written = [cell for cell in cells if isinstance(cell, str) and _WRITTEN_LIST.fullmatch(cell)]
-    if len(written) > len(cells) / 2 and (is_plural or not all(map(_is_json, written))):
+    is_one_target = not is_plural and (has_parts or all(map(_is_json, written)))
+    if len(written) > len(cells) / 2 and not is_one_target:
         return (
             f"{name} holds lists that were saved as text, such as {written[0]:.80}. {_SETTING} "
             "'tokens' if they are one target's words, or to 'text' to learn them as written."

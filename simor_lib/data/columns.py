@@ -79,6 +79,7 @@ class Wanted:
     source: str = "source"
     target: str = "target"
     lists: Lists = "auto"
+    has_parts: bool = False  # whether the targets are known to be written as lists or the like
     trained_on: tuple[str, ...] = ()  # the names of the two in the training pairs, which go first
 
     def __post_init__(self) -> None:

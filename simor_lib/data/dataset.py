@@ -123,11 +123,8 @@ class Data:
             raise InputError(f"more_tests needs names of its own, and {taken!r} is taken")
         given = {"test": test, **more_tests, "validation": validation}
         parts = {own: part for own, part in given.items() if part is not None} | {"train": train}
-        self.parts = read_parts(parts, Wanted(source, target, lists))
-        is_list = any_order or forms != "auto"  # then a list that is written out is one target
-        for doubt in (own.doubt for own in self.parts.values() if own.doubt):
-            if not (is_list and self.parts["train"][0].target.startswith("[")):
-                raise InputError(doubt)
+        has_parts = bool(any_order) or forms in ("list", "text")
+        self.parts = read_parts(parts, Wanted(source, target, lists, has_parts))
         groups = _groups(self.parts, group) if group else {}
         self.name = name or (Path(train).name if isinstance(train, str | os.PathLike) else "")
         held_back = {own: self.parts[own] for own in given if own in parts}

@@ -2,13 +2,14 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from itertools import islice
+from itertools import compress
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair, Pairs, shuffled
@@ -18,6 +19,7 @@ HELD_BACK = ("test", "validation")  # that every data set has
 FEW = 10  # sources in a part
 NOTABLE = 3  # percent
 
+Keys = NDArray[np.uint64]
 SplitBy = Literal["hash", "position"]
 Groups = Mapping[str, Collection[str]]  # for each source, its rows' values in the column `group`
 Answers = dict[str, list[str]]  # each source's distinct targets, in the file's order
@@ -59,49 +61,48 @@ class Splitting:
     def _size(self, count: float, sets: int) -> int:
         return min(max(round(count), 1), self.most or sets)
 
-    def _by_hash(self, keys: Sequence[str], parts: Sequence[str]) -> dict[str, list[str]]:
+    def _by_hash(self, keys: Keys, parts: Sequence[str]) -> Iterator[Keys]:
         """Test takes the lowest hashes and validation the highest, so other rows change nothing.
 
         A small part would vary too much in size that way, and takes a fixed number of them.
         """
-        salt, share = f"{self.seed} ", self.percent / 100
-        hashed = (sha256((salt + key).encode(errors="replace")).digest()[:8] for key in keys)
-        places = np.frombuffer(b"".join(hashed), ">u8") / 2**64
-        found = {}
+        share = self.percent / 100
         for name in parts:
-            own = places if name == HELD_BACK[0] else 1 - places
-            count = (own < share).sum() if len(keys) * share > FEW else len(keys) * share
-            found[name] = [keys[i] for i in own.argsort()[: self._size(count, len(keys))]]
-        return found
+            places = (keys if name == HELD_BACK[0] else ~keys) / 2**64
+            count = (places < share).sum() if len(keys) * share > FEW else len(keys) * share
+            yield keys[places.argsort()[: self._size(count, len(keys))]]
 
-    def _by_position(self, keys: Sequence[str], parts: Sequence[str]) -> dict[str, list[str]]:
+    def _by_position(self, keys: Keys, parts: Sequence[str]) -> Iterator[Keys]:
         size = self._size(len(keys) * self.percent / 100, len(keys))
-        order = iter(shuffled(len(keys), self.seed))
-        return {name: [keys[i] for i in sorted(islice(order, size))] for name in parts}
+        order = shuffled(len(keys), self.seed)
+        return (keys[order[place * size :][:size]] for place in range(len(parts)))
+
+    def _keys(self, rows: list[Pair], groups: Groups) -> Keys:
+        """For each row, a hash that it shares with those that it must stay with."""
+        names: Iterable[str] = map(
+            wording if self.by == "hash" else _spelling, (p.source for p in rows)
+        )
+        if groups:
+            names = joined(list(names), [groups[pair.source] for pair in rows])
+        hashes = (sha256(f"{self.seed} {name}".encode()).digest()[:8] for name in names)
+        return np.fromiter(map(int.from_bytes, hashes), np.uint64)
 
     def split(
         self, rows: list[Pair], parts: Sequence[str], groups: Groups
     ) -> dict[str, list[Pair]]:
-        """Each part's rows, and under "train" the others. Like sources stay together."""
-        key_of = wording if self.by == "hash" else _spelling
-        keys = [key_of(pair.source) for pair in rows]
-        if groups:
-            keys = joined(keys, [groups[pair.source] for pair in rows])
-        choose = self._by_hash if self.by == "hash" else self._by_position
-        chosen = choose(list(dict.fromkeys(keys)), parts)
-        homes = {key: (name, place) for name in parts for place, key in enumerate(chosen[name])}
-        placed: dict[str, list[tuple[int, Pair]]] = {name: [] for name in parts}
-        found: dict[str, list[Pair]] = {"train": []}
-        for key, pair in zip(keys, rows, strict=True):
-            if key in homes:
-                placed[homes[key][0]].append((homes[key][1], pair))
-            else:
-                found["train"].append(pair)
-        for name, own in placed.items():
+        """Each part's rows, and under "train" the others."""
+        keys, choose = (
+            self._keys(rows, groups),
+            self._by_hash if self.by == "hash" else self._by_position,
+        )
+        chosen = choose(keys[np.sort(np.unique(keys, return_index=True)[1])], parts)
+        left, found = np.ones(len(rows), bool), {}
+        for name, own in zip(parts, chosen, strict=True):
+            places = np.flatnonzero(left & np.isin(keys, own)).tolist()
             if self.by == "hash":  # so that sorting the file changes no test set
-                own.sort(key=lambda one: (one[0], one[1].source))
-            found[name] = [pair for _, pair in own]
-        return found
+                places.sort(key=lambda place: (keys[place], rows[place].source))
+            left[places], found[name] = False, [rows[place] for place in places]
+        return found | {"train": list(compress(rows, left))}
 
 
 def _spelling(text: str) -> str:
@@ -134,9 +135,12 @@ class Divided:
 
 
 def _overlaps(train: list[Pair], test: Answers) -> dict[str, float]:
-    known, tested = {pair.target for pair in train}, {t for own in test.values() for t in own}
+    tested = {target for own in test.values() for target in own}
+    known = {pair.target for pair in train if pair.target in tested}
     seen = 100 * sum(not known.isdisjoint(own) for own in test.values()) / len(test)
-    is_constant = len(tested) == 1 < min(len(known), len(test) // FEW + 1)
+    is_constant = (
+        len(tested) == 1 and len(test) >= FEW and any(p.target not in tested for p in train)
+    )
     return {"seen_targets": seen * (seen > NOTABLE), "one_test_target": len(test) * is_constant}
 
 

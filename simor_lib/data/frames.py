@@ -67,7 +67,11 @@ def pairs_of(name: str, part: Any, wanted: Wanted = Wanted()) -> Pairs:  # noqa:
     elif isinstance(part, Iterable) and not isinstance(part, Mapping):
         listed = list(_labelled(part))
         rows = list(_items(name, listed))
-        wanted = wanted if listed and isinstance(listed[0], Mapping) else Wanted(lists=wanted.lists)
+        wanted = (
+            wanted
+            if listed and isinstance(listed[0], Mapping)
+            else replace(wanted, source="source", target="target")
+        )
     else:
         raise InputError(
             f"{name} must be a path, a DataFrame, a Dataset or a list of pairs, not a "
@@ -95,6 +99,8 @@ def read_parts(given: Mapping[str, Any], wanted: Wanted) -> dict[str, Pairs]:
     names = tuple(name.strip("'") for name in train.columns if name.startswith("'"))
     like_it = replace(wanted, trained_on=names if len(names) == len(Pair._fields) else ())
     parts = {n: train if n == "train" else pairs_of(n, own, like_it) for n, own in given.items()}
+    for doubt in (own.doubt for own in parts.values() if own.doubt):
+        raise InputError(doubt)
     for side in range(len(Pair._fields)):
         _with_like_numbers(list(parts.values()), side)
     return {name: tidied(own) for name, own in parts.items()}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import get_args
 
 from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair, Pairs
@@ -31,16 +32,23 @@ def suffix_of(path: StrPath) -> str:
 
 
 def read_pairs(
-    path: StrPath, *, source: str | int = "source", target: str | int = "target"
+    path: StrPath,
+    *,
+    source: str | int = "source",
+    target: str | int = "target",
+    lists: Lists = "auto",
 ) -> Pairs:
     """Read a .tsv, .csv, .jsonl or .json file, gzipped or not, or a .parquet or .xlsx file.
 
     `source` and `target` name the columns or keys, in any case, or number them from 1. By default
     usual names such as `input` and `output` are found too, and without a header the first two
-    columns are taken. A list of targets gives a pair for each. A pair with an empty side is left
-    out, and counted in the list's `.dropped`; `.unread` names the other columns.
+    columns are taken. A list of targets gives a pair for each, unless `lists` says otherwise. A
+    pair with an empty side is left out, and counted in the list's `.dropped`; `.unread` names the
+    other columns.
     """
-    return read_file(path, Wanted(str(source), str(target)))
+    if lists not in get_args(Lists):
+        raise InputError(f"lists must be one of {', '.join(get_args(Lists))}, not {lists!r}")
+    return read_file(path, Wanted(str(source), str(target), lists))
 
 
 def read_file(path: StrPath, wanted: Wanted, keep_others: bool = False) -> Pairs:
@@ -126,6 +134,6 @@ def pairs_in(path: StrPath, table: Table, wanted: Wanted, keep_others: bool) -> 
         log.warning("%s: the pairs are %s. Not read: %s", path, read, ", ".join(pairs.unread))
     if wanted.lists == "auto":
         targets = [row[places[1]] for row in cells[has_header:] if places[1] < len(row)]
-        doubt = doubt_about(targets, names[places[1]])
+        doubt = doubt_about(targets, names[places[1]], wanted.has_parts)
         pairs.doubt = doubt and f"{path}: {doubt}"
     return pairs

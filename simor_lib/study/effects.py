@@ -92,7 +92,8 @@ class Evidence:
             groups = records[0].groups.get(score.split, ())
             intervals = {BOTH: Estimate.of(sums, score.items, scale, groups).interval(family.level)}
         least = -scale.most if claim.behind else scale.least
-        intervals = {name: own.within(least, scale.most) for name, own in intervals.items()}
+        ends = ((name, own) for name, own in intervals.items() if not isnan(own.low))
+        intervals = {name: own.within(least, scale.most) for name, own in ends}
         return Effect(claim, records, seeds, found.mean, intervals)
 
     def _speed_up(self, effect: Effect, sides: list[Side], family: Family) -> Effect:
