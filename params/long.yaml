@@ -1,9 +1,9 @@
-# Figure 3 with laptop's model, trained for longer. Each run takes an hour of one core in bf16.
+# Figure 3 with laptop's model, trained for longer. A run takes an hour of one Zen 5 core with
+# -p precision bf16, which is slow on processors that lack the instructions for it.
 profile: laptop
 study_name: laptop-long
 only: [cfq/mcd1/order/*]
 seeds: [1, 2, 3]
-precision: auto
 
 cfq_factors: [1, 100]
 cfq_curve_size: 1000

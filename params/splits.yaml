@@ -3,7 +3,6 @@ profile: laptop
 study_name: laptop-splits
 only: [cfq/*/triples, cfq/*/order/x1]
 seeds: [1, 2, 3]
-precision: auto
 
 cfq_splits: [mcd2-partial, mcd3-partial]
 cfq_factors: [1]
