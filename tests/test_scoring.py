@@ -1,7 +1,9 @@
 """A score is of the model's own output, by the user's metric as it is now."""
 
 import json
+import pickle
 import re
+import subprocess
 import sys
 import tracemalloc
 from pathlib import Path
@@ -169,3 +171,15 @@ def test_the_bootstrap_holds_no_matrix_of_all_resamples():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1000 * items
+
+
+@pytest.mark.parametrize("is_there", [True, False])
+def test_a_metric_reaches_a_job_that_cannot_import_its_module(tmp_path, monkeypatch, is_there):
+    name = f"far_away_{is_there}"
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / f"{name}.py").write_text("def seven(source, output, target): return 7\n")
+    sent = pickle.dumps(DATA.metric(__import__(name).seven).function)
+    if not is_there:
+        (tmp_path / f"{name}.py").unlink()
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer)('', '', '', read=int))"
+    assert subprocess.check_output([sys.executable, "-c", code], input=sent) == b"7\n"

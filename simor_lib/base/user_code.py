@@ -166,7 +166,7 @@ class UserFunction:
             one.__name__: {} for one in own if _can_be_imported(one)
         }
         states |= {name: _values(sys.modules[name]) for name in modules if name in sys.modules}
-        pickled = pickle.dumps((pickled, states, _PROCESS))
+        pickled = pickle.dumps((pickled, states, sys.path, _PROCESS))
         return replace(self, id=digest([code, files, settings]), pickled=pickled)
 
     def _as_it_stands(self) -> Self:
@@ -217,9 +217,12 @@ class UserFunction:
 def _loaded(function: UserFunction) -> Callable[..., Any]:
     module, _, name = function.name.rpartition(":")
     if function.pickled:
-        pickled, states, process = pickle.loads(function.pickled)
-        for name, values in states.items() if process != _PROCESS else ():
-            own = vars(importlib.import_module(name))
-            own.update({key: pickle.loads(value) for key, value in values.items()})
+        pickled, states, paths, process = pickle.loads(function.pickled)
+        if process != _PROCESS:
+            sys.path += [path for path in paths if path not in sys.path]  # a Slurm job lacks them
+            for name, values in states.items():
+                with suppress(ImportError):  # on a node without the file, the copy has to do
+                    own = vars(importlib.import_module(name))
+                    own.update({key: pickle.loads(value) for key, value in values.items()})
         return pickle.loads(pickled)
     return getattr(_module(module, function.folder), name)
