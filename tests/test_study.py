@@ -135,7 +135,7 @@ def test_a_stored_study_loads_by_name_or_folder_with_its_models(done):
         assert loaded.model("dropout", 2).predict(asked) == results.model("dropout", 2).predict(
             asked
         )
-    with pytest.raises(InputError, match=r"has animals\. .* laptop, laptop-targets"):
+    with pytest.raises(InputError, match=r"has animals\. .* laptop, .*laptop-targets"):
         load_results("animal", out)
 
 
