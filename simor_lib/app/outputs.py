@@ -6,7 +6,7 @@ from dataclasses import replace
 from simor_lib.app import which
 from simor_lib.app.looking import looks, records_of
 from simor_lib.app.yours import study as yours
-from simor_lib.papers import findings, planned
+from simor_lib.papers import planned
 from simor_lib.papers.cfq import controls as cfq_controls
 from simor_lib.papers.cfq import study as cfq
 from simor_lib.papers.cfq import tenfold
@@ -20,14 +20,13 @@ from simor_lib.papers.mt import controls as mt_controls
 from simor_lib.papers.mt import tables
 from simor_lib.parameters.params import Experiment, Params
 from simor_lib.show.formats import Output, Sentence, write
-from simor_lib.study import verdicts
 from simor_lib.study.answer_views import answer
 from simor_lib.study.choices import read_choices
 from simor_lib.study.comparison import EXTRA, PLAIN, Comparison
-from simor_lib.study.effects import Evidence
 from simor_lib.study.folder import is_committed, read_records, read_shapes
 from simor_lib.study.frames import curves_frame, results_frame
 from simor_lib.study.records import Record
+from simor_lib.study.results import Results
 
 Outputs = dict[str, Output]  # by the name of their files
 
@@ -57,17 +56,12 @@ def _translation(records: Sequence[Record]) -> Outputs:
     return outputs | {"translation_controls": mt_controls.table(records)}
 
 
-def _verdicts(params: Params, evidence: Evidence) -> Outputs:
-    families = planned.families(evidence.records, params.linking_pilot_seeds)
-    every = ((family, evidence.effects(family)) for family in families)
-    judged = [(family, own) for family, own in every if any(effect.records for effect in own)]
+def _verdicts(params: Params, records: Sequence[Record]) -> Outputs:
+    families = planned.families(records, params.linking_pilot_seeds)
+    judged = Results(records, params.figures_dir).verdicts(*families, smoothing=planned.SMOOTHING)
     if not judged:
         return {}
-    return {
-        "findings": findings.summary(judged),
-        "effects": findings.plot(judged),
-        "verdicts": verdicts.table(judged, findings.question),
-    }
+    return {"findings": judged.summary(), "effects": judged.plot(), "verdicts": judged.table}
 
 
 def _yours(params: Params, records: Sequence[Record]) -> Outputs:
@@ -111,8 +105,7 @@ def draw(params: Params, experiment: Experiment | None = None) -> Outputs:
         [r for r in records if r.experiment == name and experiment in (None, name)]
         for name in ("cfq", "mt", "linking", "yours")
     )
-    evidence = Evidence(records, planned.SMOOTHING)
-    outputs = _verdicts(params, evidence) if experiment is None else {}
+    outputs = _verdicts(params, records) if experiment is None else {}
     if experiment in (None, "cfq") and (shapes := read_shapes(records_of(params))):
         outputs["figure2"] = figure2(shapes)
     if queries:

@@ -12,11 +12,11 @@ from simor_lib.papers.which import claims, views
 from simor_lib.papers.which.cases import CASES, Case, Kind, asked
 from simor_lib.parameters.params import Params
 from simor_lib.show.formats import Output, Sentence, listed
-from simor_lib.study import verdicts
 from simor_lib.study.arms import Arm
 from simor_lib.study.choices import read_choices
 from simor_lib.study.folder import read_records
 from simor_lib.study.records import Record
+from simor_lib.study.verdicts import Verdicts
 
 
 def _not_run(cases: Sequence[Case], records: Sequence[Record]) -> Iterator[str]:
@@ -83,7 +83,7 @@ def outputs(params: Params, records: Sequence[Record]) -> dict[str, Output]:
     found = {
         "which_target": views.picture(records),
         "which_target_missing": Sentence(f"Not run: {absent}." if absent else "Every arm has run."),
-        "verdicts": verdicts.table(judged, "{}.".format) if judged else None,
+        "verdicts": Verdicts(judged).table if judged else None,
         "scores": views.scores(records) if any(claims.by_case(records)) else None,
         "trials": views.trials(tuned) if tuned else None,
         "cogs_kinds": views.cogs_kinds(records),

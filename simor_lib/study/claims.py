@@ -105,9 +105,8 @@ class Family:
     claims: Sequence[Claim]
     paired: bool = False  # by seed
     skipped_seeds: Sequence[int] = ()
-    apart: bool = (
-        False  # the plan's rule: an interval over seeds and one over items, which must agree
-    )
+    apart: bool = False  # an interval over seeds and one over items, which must agree
+    question: str = ""  # that the claims answer, in a reader's words
 
     @property
     def level(self) -> float:

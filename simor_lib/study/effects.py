@@ -8,8 +8,10 @@ from statistics import mean
 
 import numpy as np
 
+from simor_lib.metrics.built_in import headline
 from simor_lib.metrics.estimates import Estimate, resampled
 from simor_lib.metrics.intervals import Difference, Floats, over_items, over_seeds
+from simor_lib.metrics.totals import Scale
 from simor_lib.study.claims import FEWEST_SEEDS, Claim, Family, Term, Verdict
 from simor_lib.study.curves import crossing, seed_curves
 from simor_lib.study.records import Record
@@ -18,7 +20,7 @@ BOTH = "both"  # the name of an interval that covers seeds and items
 Side = list[list[tuple[Term, Record]]]  # for each seed, each term with its run
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Effect:
     claim: Claim
     records: list[Record]  # none, if it has not run
@@ -32,10 +34,58 @@ class Effect:
         return self.claim.judge(list(self.intervals.values()))
 
     @property
+    def widest(self) -> Difference | None:
+        return max(self.intervals.values(), key=lambda one: one.high - one.low, default=None)
+
+    @property
+    def low(self) -> float:
+        return self.widest.low if self.widest else nan
+
+    @property
+    def high(self) -> float:
+        return self.widest.high if self.widest else nan
+
+    @property
+    def scale(self) -> Scale:
+        return self.records[0].score(*self.claim.ahead[0][1:3]).scale
+
+    def number(self, value: float) -> str:
+        if self.claim.threshold is not None:
+            return f"{value:.2f}×"
+        digits = self.scale.digits(value)
+        return f"{round(value, digits) + 0.0:{'+' * (not self.claim.is_level)}.{digits}f}"
+
+    def span(self, interval: Difference) -> str:
+        if interval.high == inf:
+            return f"{self.number(interval.low)} or more"
+        return f"{self.number(interval.low)} to {self.number(interval.high)}"
+
+    @property
+    def measured(self) -> str:
+        if isnan(self.value):
+            return "not reached" if self.records else "not run"
+        return f"{self.bound} {self.number(self.value)}".lstrip()
+
+    def __str__(self) -> str:
+        """Such as '+1.2 points (−0.3 to +2.7)'."""
+        text = self.measured
+        if self.records and self.claim.threshold is None:
+            text += "%" * self.scale.is_share if self.claim.is_level else " points"
+        return (f"{text} ({self.span(self.widest)})" if self.widest else text).replace("-", "−")
+
+    def __repr__(self) -> str:
+        return f"<{self.claim.text}: {self}, {self.verdict}>"
+
+    @property
     def is_size_open(self) -> bool:
         """Whether it holds, but may be smaller than what matters."""
         lows = (interval.low for interval in self.intervals.values())
         return self.verdict == "holds" and min(lows) < self.claim.smallest
+
+
+def full_name(record: Record, arm: str) -> str:
+    """The name that `Results` gives an arm of this record's study, if studies share arms' names."""
+    return "/".join(filter(None, [record.experiment, record.group, arm]))
 
 
 class Evidence:
@@ -46,16 +96,27 @@ class Evidence:
         self._resampled: dict[tuple[str, str, str], Floats] = {}
 
     def effects(self, family: Family) -> list[Effect]:
-        return [self._effect(claim, family) for claim in family.claims]
+        return [self._effect(self.with_metric(claim, family), family) for claim in family.claims]
+
+    def with_metric(self, claim: Claim, family: Family) -> Claim:
+        """The claim, with the data's own metric if it names none."""
+        for record in self._arm(claim.ahead[0].condition, family):
+            return claim.by(headline(record.parameters, [s.metric for s in record.scores]))
+        return claim
+
+    def _arm(self, name: str, family: Family) -> list[Record]:
+        return [
+            record
+            for record in self.records
+            if family.experiment in (None, record.experiment)
+            and record.condition in (name, full_name(record, name))
+        ]
 
     def _runs(self, term: Term, family: Family) -> dict[int, Record]:
         return {
             record.seed: record
-            for record in self.records
-            if family.experiment in (None, record.experiment)
-            and record.condition == term.condition
-            and record.seed not in family.skipped_seeds
-            and record.has(term.split, term.metric)
+            for record in self._arm(term.condition, family)
+            if record.seed not in family.skipped_seeds and record.has(term.split, term.metric)
         }
 
     def _sides(self, claim: Claim, family: Family) -> list[Side]:

@@ -23,7 +23,7 @@ from simor_lib.running.setup import Setup
 from simor_lib.show.formats import listed
 from simor_lib.show.plots import curves_figure
 from simor_lib.show.texts import Texts
-from simor_lib.study import answer_views, verdicts
+from simor_lib.study import answer_views
 from simor_lib.study.answer import Answer, ends, verdict
 from simor_lib.study.choices import Choices, read_choices
 from simor_lib.study.claims import Claim, Family
@@ -35,6 +35,7 @@ from simor_lib.study.items import Items
 from simor_lib.study.records import Record
 from simor_lib.study.runs import Run
 from simor_lib.study.training import model_folders
+from simor_lib.study.verdicts import Verdicts
 
 MOST_LISTED = 12
 
@@ -207,8 +208,13 @@ class Results:
                         raise InputError(
                             f"A threshold needs a metric that rises, not {term.metric}"
                         )
-        family = Family("Claims", None, claims)
-        return verdicts.table([(family, Evidence(self.records, smoothing).effects(family))])
+        return self.verdicts(Family("Claims", None, claims), smoothing=smoothing).table
+
+    def verdicts(self, *families: Family, smoothing: int = 3) -> Verdicts:
+        """Judge families of claims. A family of which nothing has run is left out."""
+        evidence = Evidence(self.records, smoothing)
+        judged = [(family, evidence.effects(family)) for family in families]
+        return Verdicts([both for both in judged if any(effect.records for effect in both[1])])
 
     def plot_curves(self, metric: str = "", split: str = "") -> Figure:
         """Each arm's mean over seeds, in a band from the lowest seed to the highest."""

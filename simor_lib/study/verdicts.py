@@ -1,30 +1,26 @@
-"""The table of verdicts: each claim, the published figure, and ours with its intervals."""
+"""Judged claims as a table, a forest plot and a short summary."""
 
-from collections.abc import Callable, Sequence
-from math import inf, isnan, nan
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import nan
 from typing import Any
 
 import pandas as pd
 
-from simor_lib.metrics.intervals import Difference
-from simor_lib.show.formats import Table, extent, listed
+from simor_lib.base.checks import hint
+from simor_lib.base.errors import InputError
+from simor_lib.show.forest import Panel, Row, forest
+from simor_lib.show.formats import Prose, Table, extent, listed, markdown_text
+from simor_lib.show.style import Plot
 from simor_lib.study.claims import FEWEST_SEEDS, Family
-from simor_lib.study.effects import BOTH, Effect
+from simor_lib.study.effects import Effect
 
-Judged = Sequence[tuple[Family, Sequence[Effect]]]
-
-# By whether the two kinds of interval stand apart: each interval's heading, and the start of the
-# names of its columns.
-COVERED = {
-    True: {"seeds": ("Over seeds", "seeds_"), "items": ("Over items", "items_")},
-    False: {BOTH: ("Interval", "")},
-}
 SCOPE = (
     "Each verdict is of the model, data and steps in its heading. It may not hold with other "
     "sizes, settings or test sets."
 )
 SIZE_OPEN = "Where the size is still open, there is an effect, but it may be too small to matter."
-NOTES = {
+NOTES = {  # by whether the intervals over seeds and over items stand apart
     True: [
         "A claim fails if its intervals lie wholly below the least effect that matters, and "
         "otherwise holds if they lie wholly above no effect, or above the level that it claims. "
@@ -41,58 +37,26 @@ NOTES = {
         "together at 95%, by Bonferroni's correction. A gain in TER is a fall.",
     ],
 }
+ANSWERS = {  # by the verdicts that a family's claims have
+    ("holds",): "Yes",
+    ("fails",): "No",
+    ("undecided",): "These runs cannot tell",
+    ("holds", "undecided"): "In part",
+    ("fails", "undecided"): "No, where the runs can tell",
+}
 
 
-def number(effect: Effect, value: float) -> str:
-    claim = effect.claim
-    if claim.threshold is not None:
-        return f"{value:.2f}×"
-    digits = effect.records[0].score(*claim.ahead[0][1:3]).scale.digits(value)
-    return f"{round(value, digits) + 0.0:{'+' * (not claim.is_level)}.{digits}f}"
-
-
-def span(effect: Effect, interval: Difference) -> str:
-    if interval.high == inf:
-        return f"{number(effect, interval.low)} or more"
-    return f"{number(effect, interval.low)} to {number(effect, interval.high)}"
-
-
-def measured(effect: Effect) -> str:
-    if isnan(effect.value):
-        return "not reached" if effect.records else "not run"
-    return f"{effect.bound} {number(effect, effect.value)}".lstrip()
-
-
-def widest(effect: Effect) -> Difference | None:
-    return max(effect.intervals.values(), key=lambda one: one.high - one.low, default=None)
-
-
-def data_of(effects: Sequence[Effect]) -> str:
+def _data_name(effects: Sequence[Effect]) -> str:
     return listed(record.data for effect in effects for record in effect.records)
 
 
-def _row(effect: Effect, apart: bool) -> list[str]:
-    claim, found = effect.claim, effect.intervals
-    ends = (span(effect, found[name]) if name in found else "" for name in COVERED[apart])
-    matters = f"{claim.smallest:g}{'×' * (claim.threshold is not None)}"
-    seeds = str(effect.seeds or "")
-    verdict = effect.verdict + ", size open" * effect.is_size_open
-    return [verdict, claim.text, measured(effect), *ends, matters, seeds, claim.published]
-
-
-def _data(effect: Effect, apart: bool) -> dict[str, Any]:
-    row = {"claim": effect.claim.text, "published": effect.claim.published, "ours": effect.value}
-    for name, (_, start) in COVERED[apart].items():
-        _, row[f"{start}low"], row[f"{start}high"] = effect.intervals.get(name, (nan, nan, nan))
-    return row | {
-        "matters": effect.claim.smallest,
-        "seeds": effect.seeds,
-        "verdict": effect.verdict,
-    }
+def _question(family: Family) -> str:
+    """A bare title states the family's claims, and would read as a finding."""
+    return family.question or f"Under test: {family.title}."
 
 
 def _setting(effects: Sequence[Effect]) -> str:
-    records, data = [record for effect in effects for record in effect.records], data_of(effects)
+    records, data = [r for effect in effects for r in effect.records], _data_name(effects)
     sizes = extent((r.counts["model_parameters"] / 1e6 for r in records), ".2g")
     steps = extent((r.parameters["steps"] for r in records), ",")
     if any(r.curve and r.curve[-1][0] < r.parameters["steps"] for r in records):
@@ -100,26 +64,136 @@ def _setting(effects: Sequence[Effect]) -> str:
     return f"{data[:1].upper()}{data[1:]}; {sizes} million parameters, {steps} steps"
 
 
-def table(judged: Judged, asked: Callable[[str], str] = "Under test: {}.".format) -> Table:
-    """`asked` words a family's title for people, who would take a bare claim for a finding."""
-    rows: dict[str, list[list[str]]] = {}
-    data, apart = [], all(family.apart for family, _ in judged)
-    for family, effects in judged:
-        setting = _setting(effects)
-        lead = "" if family.title == data_of(effects) else f"{asked(family.title)} "
-        rows.setdefault(lead + setting, []).extend(_row(e, apart) for e in effects)
-        data += [
-            {"block": f"{family.title}. {setting}"} | _data(effect, apart) for effect in effects
+def _rows(effect: Effect, apart: bool) -> tuple[dict[str, str], dict[str, Any]]:
+    """A claim's row of the table, as text and as numbers."""
+    claim = effect.claim
+    shown = {
+        "Verdict": effect.verdict + ", size open" * effect.is_size_open,
+        "Claim": claim.text,
+        "Ours": effect.measured,
+    }
+    data = {"claim": claim.text, "published": claim.published, "ours": effect.value}
+    columns = {("Interval", ""): effect.widest}
+    if apart:
+        columns = {(f"Over {n}", f"{n}_"): effect.intervals.get(n) for n in ("seeds", "items")}
+    for (heading, prefix), interval in columns.items():
+        shown[heading] = effect.span(interval) if interval else ""
+        _, data[f"{prefix}low"], data[f"{prefix}high"] = interval or (nan, nan, nan)
+    shown["Matters"] = f"{claim.smallest:g}{'×' * (claim.threshold is not None)}"
+    shown |= {"Seeds": str(effect.seeds or ""), "Published": claim.published}
+    data |= {"matters": claim.smallest, "seeds": effect.seeds, "verdict": effect.verdict}
+    return shown, data
+
+
+def _axis(effect: Effect) -> tuple[str, float | None]:
+    """The unit of the axis that an effect is drawn on, and where no effect lies on it."""
+    if effect.claim.threshold is not None:
+        return "times as soon", 1
+    return ("score", None) if effect.claim.is_level else ("points gained", 0)
+
+
+def _panels(family: Family, effects: Sequence[Effect]) -> Iterator[Panel]:
+    heading, ran = _question(family), [effect for effect in effects if effect.records]
+    for unit, no_effect in dict.fromkeys(map(_axis, ran)):
+        drawn = [effect for effect in ran if _axis(effect)[0] == unit]
+        rows = [
+            Row(e.verdict, e.claim.text, e.measured, e.value, e.low, e.high, e.claim.smallest)
+            for e in drawn
         ]
-    headings = (heading for heading, _ in COVERED[apart].values())
-    columns = ["Verdict", "Claim", "Ours", *headings, "Matters", "Seeds", "Published"]
-    cited = any(effect.claim.published for _, effects in judged for effect in effects)
-    shown = columns if cited else columns[:-1]
-    blocks = {caption: pd.DataFrame(own, columns=columns)[shown] for caption, own in rows.items()}
-    is_open = any(effect.is_size_open for _, effects in judged for effect in effects)
-    return Table(
-        "Verdicts",
-        blocks,
-        [SCOPE, *NOTES[apart], *[SIZE_OPEN] * is_open],
-        pd.DataFrame(data).round(3),
+        yield Panel(heading, f"{_data_name(drawn)}: {unit}", rows, no_effect)
+        heading = ""
+
+
+def _answer(effects: Sequence[Effect]) -> str:
+    """The example is the first claim that is decided, so its size plays no part in the choice."""
+    ran = [effect for effect in effects if effect.records]
+    answer = ANSWERS.get(tuple(sorted({e.verdict for e in effects})), "Mixed")
+    example = min(ran, key=lambda effect: effect.verdict == "undecided")
+    verb = "is undecided" if example.verdict == "undecided" else example.verdict
+    return (
+        f"{answer}, on {_data_name(ran)}. {'For example, the' if len(ran) > 1 else 'The'} claim "
+        f"“{example.claim.text}” {verb}: {example}."
+        + " Some of the comparisons have not run."
+        * (len(ran) < len(effects))
     )
+
+
+@dataclass(frozen=True, repr=False)
+class Verdicts:
+    """Families of claims, each with its claims' effects. `Results.verdicts` makes it."""
+
+    families: Sequence[tuple[Family, Sequence[Effect]]] = ()
+
+    def __add__(self, other: "Verdicts") -> "Verdicts":
+        return Verdicts([*self.families, *other.families])
+
+    def __iter__(self) -> Iterator[Effect]:
+        return (effect for _, effects in self.families for effect in effects)
+
+    def __bool__(self) -> bool:
+        return bool(self.families)
+
+    def __getitem__(self, key: str | tuple[str, str]) -> Effect:
+        """The effect of the claim with this text, or with this family's title and this text."""
+        found = [
+            (family.title, effect)
+            for family, effects in self.families
+            for effect in effects
+            if key in (effect.claim.text, (family.title, effect.claim.text))
+        ]
+        if not found:
+            near = hint(str(key), [effect.claim.text for effect in self])
+            raise InputError(f"No family that has run has the claim {key!r}.{near}")
+        if len(found) > 1:
+            raise InputError(
+                f"Several families have that claim. Ask for [{found[0][0]!r}, {key!r}]."
+            )
+        return found[0][1]
+
+    def __repr__(self) -> str:
+        return repr(self.table)
+
+    def _repr_markdown_(self) -> str:
+        return self.table.markdown()
+
+    @property
+    def table(self) -> Table:
+        """A row for each claim: its verdict, its effect and intervals, and the published figure."""
+        texts: dict[str, list[dict[str, str]]] = {}
+        data, apart = [], all(family.apart for family, _ in self.families)
+        for family, effects in self.families:
+            setting = _setting(effects)
+            is_bare = family.title == _data_name(effects) and not family.question
+            caption = setting if is_bare else f"{_question(family)} {setting}"
+            for shown, numbers in (_rows(effect, apart) for effect in effects):
+                texts.setdefault(caption, []).append(shown)
+                data.append({"block": f"{family.title}. {setting}"} | numbers)
+        unused = [] if any(effect.claim.published for effect in self) else ["Published"]
+        blocks = {name: pd.DataFrame(rows).drop(columns=unused) for name, rows in texts.items()}
+        notes = [SCOPE, *NOTES[apart], *[SIZE_OPEN] * any(effect.is_size_open for effect in self)]
+        return Table("Verdicts", blocks, notes if self else [], pd.DataFrame(data).round(3))
+
+    def summary(self) -> Prose:
+        """Each family's question, with a plain answer and one example."""
+        lines = [
+            f"- **{markdown_text(_question(family))}** {markdown_text(_answer(effects))}"
+            for family, effects in self.families
+        ]
+        ran, notes = [effect for effect in self if effect.records], []
+        if any(effect.intervals for effect in ran):
+            notes.append("Brackets give the range that the true value is likely to lie in.")
+        if few := [effect.seeds for effect in ran if effect.seeds < FEWEST_SEEDS]:
+            whose = "these runs have" if len(few) == len(ran) else "some of these runs have"
+            notes.append(f"A verdict needs {FEWEST_SEEDS} seeds, and {whose} {extent(few, 'd')}.")
+        return Prose("\n".join([*lines, "", " ".join(notes)]).strip() or "Nothing has run yet.")
+
+    def plot(self) -> Plot:
+        """A forest plot of every claim that has run."""
+        drawn = "effect" + " and interval" * any(effect.intervals for effect in self)
+        panels = [panel for family in self.families for panel in _panels(*family)]
+        figure = forest(f"Every claim under test, with its {drawn}", panels)
+        answers = (f"{_question(family)} {_answer(effects)}" for family, effects in self.families)
+        figure.alt = " ".join(
+            [f"The {drawn} of each claim, beside the least effect that matters.", *answers]
+        )
+        return figure
