@@ -1,6 +1,6 @@
 """Each parameter's name, type, default and help, but for those of `Setup` and of the recipes.
 
-After a change, scripts/list_parameters.py rewrites the manual's tables and the study's cell.
+After a change, scripts/list_parameters.py rewrites the manual's tables.
 """
 
 from typing import Annotated, Literal
@@ -9,9 +9,7 @@ from pydantic import Field
 
 from simor_lib.base.checks import Count, CountOrAuto, Factor, Norm, Percent, Positive, Rate, Seed
 from simor_lib.base.project import Profile
-from simor_lib.data.cfq import SplitName
 from simor_lib.data.columns import Lists
-from simor_lib.data.corpus import CorpusName
 from simor_lib.data.division import SplitBy
 from simor_lib.engines import EngineName
 from simor_lib.metrics.queries import MatchLevel
@@ -20,13 +18,16 @@ from simor_lib.models.recipe import ModelKind
 from simor_lib.parameters.types import (
     Ablation,
     Arms,
+    CorpusName,
     Extra,
     Function,
     Link,
     LinkingData,
     NoneOrSeveral,
     QueryControl,
+    SeedsByPattern,
     Several,
+    SplitName,
     TargetData,
     TranslationControl,
 )
@@ -50,6 +51,9 @@ class Fields(Setup):
     seeds: Several[Seed] = (1,)
     """Each condition runs once for each. A seed sets the weights, the batches, the dropout, the
     clause orders, and which paraphrases a cell draws."""
+    arm_seeds: SeedsByPattern = ()
+    """In a parameter file, a mapping from patterns like those of `only` to seeds, in place of
+    `seeds`. The first pattern that fits an arm counts."""
     data_seed: Seed = 0
     """Sets what all runs share: held-out pairs, subsets, the paraphraser, its round trips and the
     references."""
@@ -61,6 +65,9 @@ class Fields(Setup):
     reproduce: bool = False
     """With `laptop`, a notebook draws the committed records at once, and needs no data. Set it to
     load the data and check or train the runs. `simor run` always does."""
+    draw_only: bool = False
+    """A notebook draws all the records that its study's folder holds, and trains nothing. `simor
+    figures` sets it."""
 
     cfq_splits: Several[SplitName] = ("generated",)
     """Any of `mcd1`, `mcd2`, `mcd3`, `random_split`, `question_complexity_split`,

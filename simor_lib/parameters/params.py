@@ -35,10 +35,14 @@ PLACES = (
     "workers",
     "threads",
     "reproduce",
+    "draw_only",
+    "records_from",
 )
 
 
 class Params(RecipeFields, Fields):
+    records_from: str = ""  # a committed folder, where the study's own has nothing to draw yet
+
     @model_validator(mode="after")
     def _models_can_be_built(self) -> Self:
         linking = self.engine_for_linking
@@ -46,7 +50,7 @@ class Params(RecipeFields, Fields):
         self._check_model("mt", "mt_model", self.mt_model, self.engine)
         if self.your_pairs:
             self._check_model("your", "your_model", self.your_model, self.engine)
-        require_buildable(self._recipe_fields("beyond") | {"model": "transformer"}, "beyond_")
+        require_buildable(self.recipe_fields("beyond") | {"model": "transformer"}, "beyond_")
         if self.paraphraser == "trained":
             self._check_model("mt", "paraphraser", "transformer", "torch")
         if "translation" in self.linking_data:
@@ -58,7 +62,7 @@ class Params(RecipeFields, Fields):
 
     def _check_model(self, prefix: str, name: str, model: ModelKind, engine: EngineName) -> None:
         """`name` is the parameter that chose the model."""
-        require_buildable(self._recipe_fields(prefix) | {"model": model}, f"{prefix}_")
+        require_buildable(self.recipe_fields(prefix) | {"model": model}, f"{prefix}_")
         recipe = self.recipe(prefix, model=model)
         require_supported(recipe, engine, self.precision, prefix=f"{prefix}_", chosen_by=name)
 
@@ -106,7 +110,7 @@ class Params(RecipeFields, Fields):
 
     def recipe(self, prefix: str, **given: Any) -> Recipe:
         """From the parameters with this prefix, but for the fields that are given."""
-        return Recipe(**{"lossless": prefix == "your"} | self._recipe_fields(prefix) | given)
+        return Recipe(**{"lossless": prefix == "your"} | self.recipe_fields(prefix) | given)
 
     def study(self, prefix: str, **given: Any) -> dict[str, Any]:
         """A `Study`'s arguments, from the parameters with this prefix, but for those given."""
@@ -118,24 +122,10 @@ class Params(RecipeFields, Fields):
     def machine(self) -> dict[str, Any]:
         return super().machine | {"engine": self.engine}
 
-    def _recipe_fields(self, prefix: str) -> dict[str, Any]:
+    def recipe_fields(self, prefix: str) -> dict[str, Any]:
+        """Give the parameters with this prefix that are fields of a `Recipe`, without it."""
         names = {own: f"{prefix}_{own}" for own in FIELDS}
         return {own: getattr(self, name) for own, name in names.items() if hasattr(self, name)}
-
-    @property
-    def beyond_recipe(self) -> Recipe:
-        """The CFQ runs' recipe, but for what the beyond_ parameters say. Ten validations."""
-        own = self._recipe_fields("beyond") | {"validate_every": max(self.beyond_steps // 10, 1)}
-        return self.recipe("cfq", model="transformer", **own)
-
-    def linking_recipe(self, data: str, model: ModelKind) -> Recipe:
-        """Steps go by the data, `scan`, `geo` or `adv`; layers and the rate go by the model."""
-        own = {
-            name: getattr(self, f"linking_{model}_{name}") for name in ("layers", "learning_rate")
-        }
-        return self.recipe(
-            "linking", model=model, steps=getattr(self, f"linking_{data}_steps"), **own
-        )
 
     @property
     def engine_for_linking(self) -> EngineName:
@@ -151,6 +141,10 @@ class Params(RecipeFields, Fields):
         name = f"example_{self.your_example}" if self.your_example else "your_data"
         default = name if self.your_pairs else self.profile + TARGETS * bool(self.target_data)
         return self.out_path / "figures" / (self.study_name or default)
+
+    @property
+    def records_dir(self) -> Path:
+        return Path(self.records_from or self.figures_dir)
 
 
 class RunParams(Params):

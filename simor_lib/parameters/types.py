@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import yaml
 from pydantic import AfterValidator, BeforeValidator
 
+from simor_lib.base.checks import Seed
 from simor_lib.study.comparison import EXTRA, PLAIN
 from simor_lib.study.rivals import RIVALS
 
@@ -78,22 +79,29 @@ NoneOrSeveral = Annotated[tuple[Item, ...], BeforeValidator(_as_list), AfterVali
 Several = Annotated[NoneOrSeveral[Item], AfterValidator(_not_empty)]
 Function = Annotated[str, AfterValidator(_function)]
 Arms = Annotated[str, BeforeValidator(_arms)]
+SeedsByPattern = Annotated[
+    tuple[tuple[str, Several[Seed]], ...],
+    BeforeValidator(lambda given: list(given.items()) if isinstance(given, dict) else given),
+]
 Extra = Annotated[str, AfterValidator(_extra)]
 
-QueryControl = Literal["arbitrary", "fresh", "variables", "entities"]
-TargetData = Literal[
-    "cfq-1000",
-    "cfq-10000",
-    "cfq-all",
-    "e2e",
-    "tatoeba",
-    "cogs",
-    "svamp",
-    "multi30k",
-    "queries",
-    "sentences",
-    "translations",
+PooledSplit = Literal[
+    "random_split",
+    "question_complexity_split",
+    "question_pattern_split",
+    "query_complexity_split",
+    "query_pattern_split",
 ]
+SplitName = Literal[
+    "mcd1", "mcd2", "mcd3", PooledSplit, "mcd2-partial", "mcd3-partial", "pooled", "generated"
+]
+CorpusName = Literal["generated", "multi30k", "wmt16", "wmt-sample"]
+QueryControl = Literal["arbitrary", "fresh", "variables", "entities"]
+RealData = Literal[
+    "cfq-1000", "cfq-10000", "cfq-all", "e2e", "tatoeba", "cogs", "svamp", "multi30k"
+]
+GeneratedData = Literal["queries", "sentences", "translations"]
+TargetData = Literal[RealData, GeneratedData]
 TranslationControl = Literal["duplicates", "descriptions"]
 LinkingData = Literal["scan", "geo", "adv", "geography", "advising", "translation"]
 Link = Literal["none", "inductive", "deductive", "deductive_variants"]

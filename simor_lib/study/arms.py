@@ -94,3 +94,9 @@ class Arm:
         arm = copy.copy(self)
         arm.name, arm.recipe = name or self.name, self.recipe | dict(values)
         return arm
+
+    def renamed(self, name: str, levels: Mapping[str, Any]) -> Self:
+        """Give a copy with another name and other levels."""
+        arm = self.at({}, name)
+        arm.levels = levels
+        return arm

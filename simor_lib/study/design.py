@@ -1,8 +1,10 @@
 """A study's arguments, checked, and the run that each arm and seed makes of them."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
@@ -21,7 +23,6 @@ from simor_lib.models.vocabulary import Reach
 from simor_lib.running.setup import Setup
 from simor_lib.study.arms import Arm, Made
 from simor_lib.study.changes import change_of
-from simor_lib.study.finishing import require_few
 from simor_lib.study.fitting import fitted
 from simor_lib.study.folder import folder_name, read_records
 from simor_lib.study.records import run_name
@@ -31,6 +32,13 @@ from simor_lib.study.sizing import sized
 from simor_lib.study.training import Training
 from simor_lib.targets.extra import DrawnPairs, ExtraPairs
 
+MOST_RUNS = 10_000
+
+
+def require_few(runs: int) -> None:
+    if runs > MOST_RUNS:
+        raise InputError(f"{runs:,} runs are more than the {MOST_RUNS:,} that a study may have")
+
 
 def _require_distinct(what: str, names: Iterable[object]) -> None:
     counts = Counter(names)
@@ -38,6 +46,10 @@ def _require_distinct(what: str, names: Iterable[object]) -> None:
         raise InputError(f"A study needs one {what} or more")
     if twice := [name for name, count in counts.items() if count > 1]:
         raise InputError(f"The {what} {twice[0]!r} is there twice.")
+
+
+def _name_of(thing: object) -> str:
+    return getattr(thing, "__name__", type(thing).__name__)
 
 
 def _fit(data: Data, recipe: Recipe, new_texts: Sequence[str] = ()) -> Recipe:
@@ -87,13 +99,13 @@ class Design:
         setup: Any = None,
         **machine: Any,
     ) -> None:
-        if not isinstance(data, Data):
-            raise InputError(f"data must be a Data, not a {type(data).__name__}: give Data(…)")
+        self._load = data if callable(data) else lambda: data
+        self.is_lazy = callable(data)
         for own in sorted(machine.keys() & FIELDS.keys()):
             raise InputError(f"{own} belongs to the recipe: give recipe=Recipe({own}=…)")
         is_one = isinstance(metrics, str) or not isinstance(metrics, Iterable)
-        self.name, self.data = name, data
-        self.arms = one_and_many(data) if arms is None else arms
+        self.name = name
+        self.arms = one_and_many(self.data) if arms is None else arms
         self.rivals = [*RIVALS] * (arms is None) if rivals is None else rivals
         self.most_steps = 0 if most_steps == "auto" else int(most_steps)
         self.trial_steps, self.train_size = trial_steps, train_size
@@ -107,17 +119,47 @@ class Design:
         self.folder_is_chosen = bool(setup or "study_name" in machine)
         if not (setup or self.setup.study_name):
             raise InputError(f"A study's name needs a letter or a digit: {name!r}")
-        self._check()
+        self._check_arms()
+        if not self.is_lazy:
+            self._check()
         if len(trials := {len(arm.settings) or 1 for arm in self.arms}) > 1:
             words = "Some arms get %s trials and others %s, which favours the first"
             log.warning(words, max(trials), min(trials))
 
-    def _check(self) -> None:
-        """The arms and seeds, as they now stand."""
-        own = [*self.arms, *(one for one in self.rivals if isinstance(one, Arm))]
+    @cached_property
+    def data(self) -> Data:
+        """If it was given as a function, that is called when the data is first needed."""
+        if not isinstance(data := self._load(), Data):
+            raise InputError(f"data must be a Data, not a {type(data).__name__}: give Data(…)")
+        return data
+
+    @property
+    def declared(self) -> dict[str, str]:
+        """Give a digest of what each arm's runs are made from, without reading the data.
+
+        A function counts by its name and its arguments alone.
+        """
+        load = self._load
+        source = [load.func, load.args, load.keywords] if isinstance(load, partial) else load
+        shared = [source, self.recipe.stated(), self.metrics, self.beam, self.engine]
+        shared += [self.train_size, self.trial_steps]
+        described = {
+            arm.name: [getattr(arm.targets, "key", arm.targets), arm.pairs, arm.recipe, arm.tuned]
+            for arm in self.arms
+        }
+        as_text = partial(json.dumps, sort_keys=True, default=_name_of)
+        return {name: digest([as_text([shared, arm])]) for name, arm in described.items()}
+
+    def _check_arms(self) -> list[Arm]:
+        arms = [*self.arms, *(one for one in self.rivals if isinstance(one, Arm))]
         _require_distinct("seed", self.seeds)
-        _require_distinct("arm", (slug(arm.name).casefold() for arm in own if self.arms))
-        require_few(len(own), len(self.seeds))
+        _require_distinct("arm", (slug(arm.name).casefold() for arm in arms if self.arms))
+        require_few(len(arms) * len(self.seeds))
+        return arms
+
+    def _check(self) -> None:
+        """Check the arms and seeds, as they now stand, against the data."""
+        own = self._check_arms()
         tried = (arm.at(values) for arm in own for values in arm.settings or [{}])
         for recipe in (replace(self.recipe, **arm.recipe) for arm in tried):
             require_supported(recipe, self.engine, self.setup.precision, prefix=self.data.prefix)
@@ -230,6 +272,7 @@ class Design:
             facts={**made.facts, **data.facts},
             method=made.method,
             changed=[name for name, value in asdict(recipe).items() if value != usual[name]],
+            declared=self.declared.get(arm.name, "") if self.is_lazy else "",
             training=Training(
                 name=f"{self.name}/{arm.name}",
                 runs_dir=self.setup.runs_dir,

@@ -19,6 +19,10 @@ SHAPES_FILE = "query-shapes.json"
 COMMITTED = "records/.committed"  # marks the study's own results where git cannot
 
 
+class NoRuns(InputError):
+    """A notebook has nothing to draw."""
+
+
 def folder_name(study: str) -> str:
     return slug(study).strip(".-")
 

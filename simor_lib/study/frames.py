@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from math import nan
+from pathlib import Path
 from statistics import mean, stdev
 
 import pandas as pd
 
 from simor_lib.metrics.totals import Scale
+from simor_lib.show.formats import write
 from simor_lib.study.records import Record
 
 PERCENT = Scale()
@@ -37,6 +39,24 @@ def curves_frame(records: Sequence[Record]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*RUN, "split", "metric", "value", "step"])
 
 
+def write_frames(records: Sequence[Record], folder: Path) -> None:
+    write(results_frame(records), folder / "results")
+    write(curves_frame(records), folder / "curves")
+
+
+def arms_frame(arms: Mapping[str, Sequence[Record]]) -> pd.DataFrame:
+    """A row for each arm: its levels, its first run's facts, and each score's mean and spread."""
+    rows = {}
+    for arm, runs in arms.items():
+        row = rows[arm] = {**runs[0].levels, "seeds": len(runs), **runs[0].facts}
+        for score in runs[0].scores:
+            key, name = (score.split, score.metric), f"{score.split}_{score.metric}"
+            values = [run.score(*key).value for run in runs if run.has(*key)]
+            spread = stdev(values) if len(values) > 1 else nan
+            row |= {f"{score.split}_items": score.items, name: mean(values), f"{name}_sd": spread}
+    return pd.DataFrame(rows.values(), pd.Index(rows, name="arm"))
+
+
 def mean_and_spread(values: Sequence[float], scale: Scale = PERCENT) -> str:
     """Of one score over seeds, for a table's cell."""
     if not values:
@@ -50,32 +70,3 @@ def by_condition(records: Sequence[Record]) -> dict[str, list[Record]]:
     for record in records:
         found.setdefault(record.condition, []).append(record)
     return found
-
-
-def scores_of(
-    arms: Mapping[str, Sequence[Record]], columns: Mapping[str, tuple[str, str]]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each condition, for people and for programs. A score that none has is left out."""
-    shown = pd.DataFrame(index=range(len(arms)))
-    data = pd.DataFrame({"condition": list(arms), "seeds": [len(own) for own in arms.values()]})
-    for heading, key in columns.items():
-        values = [[r.score(*key).value for r in own if r.has(*key)] for own in arms.values()]
-        if any(values):
-            shown[heading] = [mean_and_spread(own) if own else "" for own in values]
-            name = "_".join(key)
-            data[name] = [mean(own) if own else nan for own in values]
-            data[f"{name}_sd"] = [stdev(own) if len(own) > 1 else nan for own in values]
-    return shown, data.round(3)
-
-
-def seeds_in_words(counts: Sequence[int], each: str) -> str:
-    """Such as 'One seed a cell' or 'Mean of 2 to 3 seeds a cell'."""
-    fewest, most = min(counts), max(counts)
-    if most == 1:
-        return f"One seed a {each}"
-    return f"Mean of {most if fewest == most else f'{fewest} to {most}'} seeds a {each}"
-
-
-def seeds_and_spread(counts: Sequence[int], each: str) -> str:
-    """The same, for a table whose cells come from `mean_and_spread`."""
-    return seeds_in_words(counts, each) + ", ± their standard deviation" * (max(counts) > 1)

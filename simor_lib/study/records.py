@@ -3,7 +3,7 @@
 import base64
 import zlib
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +74,7 @@ class Record:
     model_id: str = ""  # ends the name of the model's folder
     method: str = ""  # a digest of how the arm makes its pairs
     changed: list[str] = field(default_factory=list)  # the arm's own parameters, not the group's
+    declared: str = ""  # a digest of what a notebook's cells say of the arm
     commit: str = ""  # these two are of the process that finished the training
     processor: str = ""
     groups: dict[str, list[int]] = field(default_factory=dict)  # of each split's items
@@ -120,7 +121,7 @@ class Record:
         write_stored(path, "record", fields)
 
 
-_OPTIONAL = ("model_id", "method", "changed", "commit", "processor", "groups")
+_OPTIONAL = ("model_id", "method", "changed", "declared", "commit", "processor", "groups")
 _CHECKED = TypeAdapter(Record)
 
 
@@ -136,9 +137,15 @@ def as_record(fields: dict[str, Any]) -> Record:
     return _CHECKED.validate_python(fields)
 
 
+def _migrated(record: Record) -> Record:
+    """Runs of a CFQ map, which earlier releases made, are a study of their own."""
+    is_of_map = record.experiment == "cfq" and "size" in record.levels
+    return replace(record, experiment="cfq-map") if is_of_map else record
+
+
 def read_record(path: Path) -> Record:
     try:
-        return as_record(read_stored(path, "record"))
+        return _migrated(as_record(read_stored(path, "record")))
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))

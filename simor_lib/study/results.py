@@ -30,7 +30,7 @@ from simor_lib.study.claims import Claim, Family
 from simor_lib.study.comparison import Comparison, estimate
 from simor_lib.study.effects import Evidence
 from simor_lib.study.folder import folder_name, read_records
-from simor_lib.study.frames import by_condition, curves_frame, results_frame
+from simor_lib.study.frames import arms_frame, by_condition, curves_frame, results_frame
 from simor_lib.study.items import Items
 from simor_lib.study.records import Record
 from simor_lib.study.runs import Run
@@ -114,6 +114,11 @@ class Results:
         frame = curves_frame(self.records).rename(columns={"condition": "arm"})
         return frame[["arm", "seed", "step", "split", "metric", "value"]]
 
+    @property
+    def overview(self) -> pd.DataFrame:
+        """A row for each arm, with its levels and each score's mean and standard deviation."""
+        return arms_frame(self.by_arm)
+
     def only(self, *patterns: str) -> "Results":
         """Of the arms that are named, or that fit a pattern such as "mcd1/order/*"."""
         if not patterns or not all(isinstance(pattern, str) for pattern in patterns):
@@ -123,6 +128,13 @@ class Results:
             found = [arm for arm in self.by_arm if arm == pattern or fnmatchcase(arm, pattern)]
             arms += found or [_one_of("arm", pattern, self.by_arm)]
         records = [record for arm in dict.fromkeys(arms) for record in self.by_arm[arm]]
+        return Results(records, self._runs_dir, self.runs, self._data, self._chosen)
+
+    def of_study(self, name: str) -> "Results":
+        """Of one of a folder's studies, with its arms under their own names."""
+        _one_of("study", name, (record.experiment for record in self.records))
+        found = (record for record in self.records if record.experiment == name)
+        records = [replace(r, condition=r.condition.removeprefix(f"{name}/")) for r in found]
         return Results(records, self._runs_dir, self.runs, self._data, self._chosen)
 
     def summary(self, split: str = "test") -> pd.DataFrame:
@@ -265,7 +277,10 @@ class Results:
         held = [score.metric for score in first.scores if score.split == split]
         metric = _one_of("metric", metric or headline(first.parameters, held), held)
         own = {a: self.by_arm[a] if seed is None else [self._record(a, seed)] for a in arms}
-        finished = {arm: [(r, runs[r.run_id]) for r in records] for arm, records in own.items()}
+        finished = {
+            arm: [(r, runs[r.run_id]) for r in records if r.run_id in runs]
+            for arm, records in own.items()
+        }
         return Items(self._data, split, metric, finished)
 
     @checked

@@ -41,6 +41,7 @@ class Run:
     facts: dict[str, float]
     method: str
     changed: list[str]
+    declared: str
     training: Training
     tests: dict[str, Split]
     scorer: Scorer
@@ -129,7 +130,7 @@ class Run:
     def _evaluate(self, hardware: Hardware) -> Record:
         scores = list(self._scores(self.scorer, hardware))
         shared = ["experiment", "condition", "data", "group", "levels", "data_digest"]
-        shared += ["references_digest", "parameters", "facts", "method", "changed"]
+        shared += ["references_digest", "parameters", "facts", "method", "changed", "declared"]
         trained = self.training.train(hardware)
         held = {point[2] for point in trained["curve"]}
         held &= {"loss", *(metric.name for metric in self.training.scorer.metrics)}

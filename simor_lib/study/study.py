@@ -1,7 +1,6 @@
 """`Study`: several ways to train on one data set, at equal effort, compared over seeds."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count, product
@@ -12,35 +11,24 @@ from simor_lib.base.progress import duration, log, show_progress
 from simor_lib.base.storage import digest
 from simor_lib.models.recipe import FOLLOWING
 from simor_lib.running.estimate import Trial, seconds_for
-from simor_lib.show.formats import listed, write
-from simor_lib.study import screening, tuning
+from simor_lib.running.setup import Setup
+from simor_lib.show.formats import listed
+from simor_lib.study import tuning
 from simor_lib.study.arms import Arm
 from simor_lib.study.choices import Choices, read_choices
 from simor_lib.study.design import Design
-from simor_lib.study.finishing import by_id, finish
 from simor_lib.study.fitting import fitted
-from simor_lib.study.folder import is_committed, read_records, retire
-from simor_lib.study.frames import curves_frame, results_frame
+from simor_lib.study.folder import is_committed, read_records, retire, study_lock
+from simor_lib.study.frames import write_frames
 from simor_lib.study.preview import Preview, preview
 from simor_lib.study.records import Record
 from simor_lib.study.results import Results
 from simor_lib.study.rivals import rivals_of
+from simor_lib.study.runner import by_id, finish, gather, jobs_for
 from simor_lib.study.runs import Run
 from simor_lib.study.sizing import sizes
-from simor_lib.study.timing import jobs_for
 
-
-def _states(runs: Sequence[Run], folder: Path) -> str:
-    finished = by_id([folder])
-
-    def state(run: Run) -> str:
-        if run.id in finished or run.record_path.exists():
-            return "finished"
-        if run.training.is_done:
-            return "only to be scored"
-        return "to go on from a checkpoint" if run.training.so_far()[0] else "to be trained"
-
-    return ", ".join(f"{count} {name}" for name, count in Counter(map(state, runs)).items())
+Seeds = Callable[[str], Sequence[int]]
 
 
 class Study(Design):
@@ -51,8 +39,9 @@ class Study(Design):
     leaves open are doubled while validation curves rise, up to `most_steps`. An arm that lists
     values gets a trial of each, of `trial_steps`. Each seed draws `train_size` training sources.
 
-    `out_dir`, `device`, `workers`, `cluster` and the like say where the work is done. Finished work
-    is found under `out_dir`, and is never repeated. docs/reference.md explains the arguments.
+    `data` may be a function, which is called when it is needed. `out_dir`, `device`, `workers` and
+    the like say where the work is done. Finished work is found under `out_dir`, and is never
+    repeated. docs/reference.md explains the arguments.
     """
 
     def __repr__(self) -> str:
@@ -68,7 +57,7 @@ class Study(Design):
 
     @property
     def _pilot_seed(self) -> int:
-        return next(seed for seed in count(screening.SEED) if seed not in self.seeds)
+        return next(seed for seed in count(tuning.SEED) if seed not in self.seeds)
 
     def _candidates(self, choices: Choices, steps: int = 0) -> list[tuning.Candidate]:
         """Their seed is their own, so that the winner's luck does not count in the results."""
@@ -79,7 +68,7 @@ class Study(Design):
         arms = (a.at(short | own, f"{a.name}, {tuning.in_words(own)}") for a, own in settings)
         runs = self._runs([(arm, self._pilot_seed) for arm in arms], choices.recipe)
         return [
-            tuning.Candidate(arm.name, values, screening.as_pilot(run, *self._judged_by))
+            tuning.Candidate(arm.name, values, tuning.as_pilot(run, *self._judged_by))
             for (arm, values), run in zip(settings, runs, strict=True)
         ]
 
@@ -88,9 +77,7 @@ class Study(Design):
         seed = self._pilot_seed if self.rivals else self.seeds[0]
         fields = choices.recipe | ({"steps": steps} if steps else {})
         runs = self._runs([(arm, seed) for arm in arms], fields)
-        return (
-            [screening.as_pilot(run, *self._judged_by) for run in runs] if self._judged_by else []
-        )
+        return [tuning.as_pilot(run, *self._judged_by) for run in runs] if self._judged_by else []
 
     @property
     def choices(self) -> Choices:
@@ -113,7 +100,7 @@ class Study(Design):
         found = tuning.with_trials(found, stored.trials, self._candidates(found))
         rivals = self._rivals() if stored.best else []
         entrants = self._pilots([self.arms[0], *rivals], found) if rivals else []
-        return stored if stored.screening == screening.identity(entrants) else found
+        return stored if stored.screening == tuning.identity(entrants) else found
 
     @property
     def is_settled(self) -> bool:
@@ -131,14 +118,14 @@ class Study(Design):
             self.first_runs()  # so that an arm that cannot be made is refused before any training
         if not choices.tried:
             pilots = partial(self._pilots, [*self.arms, *rivals], choices)
-            choices = screening.grown(choices, pilots, self.setup)
+            choices = tuning.grown(choices, pilots, self.setup)
             choices.write(folder, self.name)
         if rivals and not choices.best:
             entrants = self._pilots([self.arms[0], *rivals], choices)
-            choices = screening.screened(choices, entrants, self.setup)
+            choices = tuning.screened(choices, entrants, self.setup)
         if undone := tuning.left(choices, candidates := self._candidates(choices)):
             try:
-                screening.records([one.run for one in undone], self.setup)
+                tuning.records([one.run for one in undone], self.setup)
             finally:  # so that a study that is stopped can go on without runs/
                 choices = tuning.with_finished(choices, candidates)
                 choices.write(folder, self.name)
@@ -198,15 +185,15 @@ class Study(Design):
                 f"{folder} holds committed results. Give the study another name or out_dir, or "
                 f"set study_name={folder.name!r} to change them."
             )
-        choices = self.choose()
-        runs = list(self.runs())
-        log.info("%s runs: %s", len(runs), _states(runs, folder))
-        records = finish(runs, self.setup)
-        self.retire_other_arms()
-        in_folder = read_records(folder)
-        write(results_frame(in_folder), folder / "results")
-        write(curves_frame(in_folder), folder / "curves")
-        return Results(records, self.setup.runs_dir, runs, self.data, {self.name: choices})
+        return run_studies({self: None}, self.setup)
+
+    @property
+    def arm_names(self) -> list[str]:
+        """With the rival that the last screening chose. This reads no data."""
+        names = [arm.name for arm in self.arms]
+        rivals = [getattr(rival, "name", rival) for rival in self.rivals]
+        stored = read_choices(self.setup.figures_dir, self.name) if rivals else None
+        return names + ([stored.best] if stored and stored.best in {*rivals} - {*names} else [])
 
     def retire_other_arms(self) -> None:
         """So that the stored answer is that of the last run. One arm alone only adds to a study."""
@@ -248,3 +235,35 @@ class Study(Design):
         choices = self.choices
         arms = [*self._tuned_arms(choices), *self._rivals()]
         return list(self._runs([(arm, self.seeds[0]) for arm in arms], choices.recipe))
+
+
+def run_studies(
+    wanted: Mapping[Study, Seeds | None],
+    setup: Setup,
+    also_in: Sequence[Path] = (),
+    estimate: bool = False,
+) -> Results:
+    """Do the studies' pilot runs, and then all their other runs in one pool or one Slurm array.
+
+    Each study has a function from an arm's name to its seeds, or None for its own seeds.
+    `also_in` names further folders whose records count as finished runs.
+    """
+    runs: list[Run] = []
+    for study, seeds_of in wanted.items():
+        if not (study.is_settled and study.group):
+            if estimate and setup.cluster == "local" and not study.is_settled:
+                log.info(
+                    "With its pilot runs, the time for %s is %s", study.name, study.time_left()
+                )
+            study.choose()
+        named = seeds_of and [(arm, seed) for arm in study.arm_names for seed in seeds_of(arm)]
+        runs += study.runs(named)
+    records = finish(runs, setup, also_in, estimate)
+    with study_lock(setup.runs_dir):
+        gather(runs, setup, also_in)  # again, as another process's may have taken their place
+        for study in (study for study in wanted if not study.group):
+            study.retire_other_arms()
+        write_frames(read_records(setup.figures_dir), setup.figures_dir)
+    chosen = {study.name: study.choices for study in wanted}
+    data = next(iter(wanted)).data if len(wanted) == 1 else None
+    return Results(records, setup.runs_dir, runs, data, chosen)

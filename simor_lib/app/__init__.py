@@ -1,1 +1,0 @@
-"""The notebooks' helpers, papermill, the command and the page."""

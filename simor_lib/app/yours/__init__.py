@@ -1,1 +1,0 @@
-"""The study that the your_ parameters describe."""

@@ -1,1 +1,0 @@
-"""The two papers' studies: their data, arms, claims and published figures."""

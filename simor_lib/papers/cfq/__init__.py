@@ -1,1 +1,0 @@
-"""Questions to SPARQL: Figures 2 and 3, and their controls."""

@@ -1,1 +1,0 @@
-"""Semantic linking: the second paper's tables and ablations."""

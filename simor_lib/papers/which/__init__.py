@@ -1,1 +1,0 @@
-"""Our own study: is it many targets that help, or the right one?"""
