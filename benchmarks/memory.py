@@ -71,7 +71,8 @@ def _score(hypotheses: list[str], references: list[list[str]], size: int) -> flo
     for start in starts:
         part = slice(start, start + size)
         for convention in ("best", "pooled"):
-            translations.score_translations(hypotheses[part], references[part], convention)
+            scores = translations.score_translations(hypotheses[part], references[part], convention)
+            _ = scores.bleu, scores.ter  # each is computed when it is asked for
         translations.forget_scores()
     return (time.perf_counter() - started) / len(starts)
 

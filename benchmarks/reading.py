@@ -13,7 +13,8 @@ from pathlib import Path
 import pandas as pd
 
 from simor_lib import read_pairs, read_parallel
-from simor_lib.data.division import Splitting, divide, tidied
+from simor_lib.data.frames import tidied
+from simor_lib.data.splitting import Splitter, split_pairs
 from simor_lib.running.workers import in_worker
 
 
@@ -39,7 +40,7 @@ def simulate(folder: Path, pairs: int) -> None:
 
 
 def _divided(path: Path) -> object:
-    return divide(tidied(read_pairs(path)), {}, Splitting(10, 2000, 0, "hash"), {})
+    return split_pairs(tidied(read_pairs(path)), {}, Splitter(10, 2000, 0, "hash"), {})
 
 
 def _peak_gigabytes(read: Callable[[], object]) -> float:

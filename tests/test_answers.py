@@ -8,7 +8,7 @@ from helpers import simor, tiny, write_jsonl
 
 from simor_lib import Data, InputError, read_pairs, score_systems
 from simor_lib.app import selection
-from simor_lib.data.division import by_source
+from simor_lib.base.pairs import by_source
 from simor_lib.models.vocabulary import learn_vocabulary
 
 CODE = 'def f(a):\n    if a:\n\treturn "x  y\\n"\n\n    return 0'

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from simor_lib import InputError, read_pairs, read_parallel
+from simor_lib import Data, InputError, read_pairs, read_parallel
 
 PAIRS = [("fetch the oars", "[oar, oar]"), ('say "ahoy" now', 'say("ahoy")'), ("NA", "007")]
 WRITERS = {
@@ -116,6 +116,33 @@ def test_a_list_is_several_targets_and_a_number_stays_as_written(read):
     lines = ['{"source": "hi", "target": ["a", "b"]}', '{"source": 3, "target": 2.50}']
     found = read("p.jsonl", "\n".join([*lines, '{"source": "none", "target": []}']))
     assert (found, found.dropped) == ([("hi", "a"), ("hi", "b"), ("3", "2.50")], 1)
+
+
+def chat(*turns, **columns):
+    messages = [{"role": role, "content": content} for role, content in turns]
+    return {"messages": messages} | columns
+
+
+def test_a_chats_last_message_is_the_target_and_the_others_are_the_source(read, tmp_path):
+    rows = [
+        chat(("user", "hi"), ("assistant", "hello"), source="forum"),
+        chat(("system", "Be brief."), ("user", "2+2?"), ("assistant", "4"), source="exam"),
+    ]
+    pairs = [("hi", "hello"), ("Be brief.\n2+2?", "4")]
+    found = read("p.jsonl", "\n".join(map(json.dumps, rows)))
+    assert (found, found.unread) == (pairs, ["'source_column'"])
+    pd.DataFrame(rows).to_parquet(tmp_path / "p.parquet")
+    for part in (rows, pd.DataFrame(rows), tmp_path / "p.parquet"):
+        assert Data(part, [("v", "x")], [("t", "x")]).train == pairs
+    with_columns = chat(("user", "hi"), ("assistant", "hello"), prompt="a", completion="b")
+    assert read("p.jsonl", json.dumps(with_columns)) == [("a", "b")]
+
+
+@pytest.mark.parametrize("turns", [[], [("user", "hi")], [("user", "hi"), ("assistant", None)]])
+def test_a_chat_without_an_answer_is_refused(read, turns):
+    rows = [chat(("user", "a"), ("assistant", "b")), chat(*turns)]
+    with pytest.raises(InputError, match=r"line 2: expected messages .* the assistant's"):
+        read("p.jsonl", "\n".join(map(json.dumps, rows)))
 
 
 def test_parquet_lists_numbers_and_nested_columns(tmp_path):

@@ -24,7 +24,7 @@ from dataclasses import replace
 from pathlib import Path
 from simor_lib.base.errors import interruptible
 from simor_lib.base.progress import Progress, log, show_progress
-from simor_lib.base.cell import stderr_to_terminal
+from simor_lib.base.progress import stderr_to_terminal
 from simor_lib.running.dispatch import do_all
 from simor_lib.running.setup import Setup
 from simor_lib.show import live

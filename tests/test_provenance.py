@@ -8,7 +8,7 @@ import pytest
 from helpers import ROOT
 
 from simor_lib import Arm, Data, Recipe, Study
-from simor_lib.base.provenance import commit_of, provenance
+from simor_lib.base.machine import commit_of, provenance
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")

@@ -119,6 +119,14 @@ def test_missing_and_damaged_files(tmp_path):
         read_pairs(tmp_path / "cut.tsv.gz")
 
 
+@pytest.mark.parametrize("name", ["a.tsv", "a.csv.gz", "a.json", "a.jsonl", "a.parquet", "a.xlsx"])
+def test_a_missing_files_error_says_where_it_looked(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="No such file") as caught:
+        read_pairs(f"sub/{name}")
+    assert str(caught.value).endswith(f"Looked in {tmp_path / 'sub'}")
+
+
 FIELD = st.text('ab ,;"\t\nä\u2028', min_size=1).filter(str.strip)
 
 

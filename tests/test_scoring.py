@@ -12,6 +12,7 @@ import pytest
 from helpers import simor
 
 from simor_lib import Arm, Data, InputError, Metric, Recipe, Study, score_systems
+from simor_lib.base.user_code import UserFunction
 
 DATA = Data([(f"q {n}", str(n)) for n in range(60)])
 TEST = DATA.splits["test"].pairs
@@ -85,6 +86,40 @@ def test_a_metric_of_the_output_alone_keeps_its_direction():
         return len(output)
 
     assert not DATA.metric(length).lower_is_better
+
+
+def test_a_metric_can_take_all_of_a_sources_targets(tmp_path, monkeypatch):
+    def votes(source, output, targets):
+        return sum(output in target.split() for target in targets)
+
+    def in_all(source, output, targets):
+        return all(output in target.split() for target in targets)
+
+    test = [("q", "a b"), ("q", "a c"), ("r", "a b"), ("r", "d")]
+    data, outputs = Data(DATA.train, test=test), {"x": ["a", "a"]}
+    metrics = [Metric(function, all_targets=True) for function in (votes, in_all)]
+    assert list(score_systems(data, outputs, metrics=metrics).value[-2:]) == [1.5, 50]
+    assert data.metric(metrics[0]).id != data.metric(Metric(votes, lower_is_better=False)).id
+    matched = Data(DATA.train, test=test, match=metrics[1])
+    assert score_systems(matched, outputs).value[0] == 50
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", [*sys.path])
+    Path("mine.py").write_text(
+        "from simor_lib import Metric\n"
+        "count = Metric(lambda source, output, targets: len(targets), 'n', all_targets=True)\n"
+    )
+    named = Metric(UserFunction.named("your_metrics", "mine.py:count"))
+    assert score_systems(data, outputs, metrics=[named]).value.iloc[-1] == 2
+
+
+def test_a_named_functions_ids_are_those_of_stored_studies(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", [*sys.path])
+    Path("mine.py").write_bytes(b"def same(s, o, t): return o == t\ndef far(s, o, t): return 9\n")
+    same, far = (UserFunction.named("your_match", f"mine.py:{name}") for name in ("same", "far"))
+    found = [same.id, DATA.metric(Metric(same)).id, Data(DATA.train, match=far).metrics[-1].id]
+    assert found == ["dc31523e99ef6982", "784a27832fae9c4a", "97550769e3bb466b"]
 
 
 def test_none_is_no_number():

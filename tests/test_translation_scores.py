@@ -56,6 +56,18 @@ def test_best_takes_one_reference_where_pooled_takes_from_all():
     assert pooled.bleu > best.bleu
 
 
+def test_each_score_is_computed_once_and_only_when_it_is_asked_for(monkeypatch):
+    calls = []
+    monkeypatch.setattr(
+        "simor_lib.metrics.translations.ter_row", lambda *row: calls.append(row) or ter_row(*row)
+    )
+    scores = score_translations([CAT, DOG], [[CAT], [BIRDS]])
+    assert (scores.bleu, "TER|" in scores.signature, calls) == (pytest.approx(50), True, [])
+    assert scores.ter == 50
+    assert "ter=50.0" in repr(scores)
+    assert len(calls) == 2
+
+
 def test_an_empty_output_is_scored():
     assert score_translations([CAT, ""], [[CAT], [DOG]]).ter == pytest.approx(50)
 
@@ -149,10 +161,7 @@ def test_the_caller_can_choose_the_tokeniser():
 
 
 @pytest.mark.parametrize(("language", "published"), [("zh", 49.1039), ("ja", 41.1660)])
-def test_wmt22s_published_bleu_is_the_default(real_data, monkeypatch, language, published):
-    monkeypatch.setattr(
-        "simor_lib.metrics.translations.ter_row", lambda *_: [0, 1, 1]
-    )  # it is slow
+def test_wmt22s_published_bleu_is_the_default(real_data, language, published):
     outputs, references = (
         list(read_lines(real_data / "wmt" / "wmt22" / f"en-{language}.{name}.{language}.gz"))
         for name in ("hyp.Online-B", "ref.A")

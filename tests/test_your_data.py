@@ -15,7 +15,7 @@ from simor_lib.app import selection
 from simor_lib.app.cli import main
 from simor_lib.base.pairs import Pair, Pairs
 from simor_lib.base.text import tidy
-from simor_lib.data.division import Splitting, divide
+from simor_lib.data.splitting import Splitter, split_pairs
 from simor_lib.parameters.params import EXAMPLES
 from simor_lib.targets.extra import ExtraPairs
 from simor_lib.targets.forms import Text
@@ -101,11 +101,11 @@ def test_every_source_weighs_the_same_and_a_seed_redraws_its_targets():
 def test_no_source_is_in_two_parts_and_no_pair_is_lost(by, numbers, own_test):
     pairs = [Pair(f"s{s}", f"t{t}") for s, t in dict.fromkeys([*numbers, *enumerate(range(9))])]
     files = {"test": Pairs([Pair("s0", "mine")])} if own_test else {}
-    parts = divide(Pairs(pairs), files, Splitting(20, 0, 1, by), {})
-    sources = [{pair.source for pair in parts.train}, *map(set, parts.held_back.values())]
+    train, splits, facts = split_pairs(Pairs(pairs), files, Splitter(20, 0, 1, by), {})
+    sources = [{pair.source for pair in train}, *(set(split.sources) for split in splits.values())]
     assert len(set().union(*sources)) == sum(map(len, sources))
-    held_back = sum(len(own) for part in parts.held_back.values() for own in part.values())
-    assert len(parts.train) + held_back + parts.facts["dropped_shared"] == len(pairs) + own_test
+    held_out = sum(len(split.pairs) for split in splits.values())
+    assert len(train) + held_out + facts["dropped_shared"] == len(pairs) + own_test
 
 
 def test_the_users_own_files_are_used_and_what_is_dropped_is_counted(tmp_path):

@@ -13,9 +13,8 @@ from traitlets.config import Config
 from simor_lib.app.cells import INJECTED_CELL
 from simor_lib.app.looking import looks
 from simor_lib.app.selection import EXPERIMENTS, select
-from simor_lib.base.cell import stderr_to_terminal
 from simor_lib.base.errors import RunError, interruptible
-from simor_lib.base.progress import TICK, duration, log
+from simor_lib.base.progress import TICK, duration, log, stderr_to_terminal
 from simor_lib.base.project import editable
 from simor_lib.base.storage import scratch_path
 from simor_lib.parameters.params import Params

@@ -11,9 +11,8 @@ from simor_lib.app.looking import looks
 from simor_lib.app.outputs import Outputs, draw
 from simor_lib.app.selection import EXPERIMENTS, plan, select
 from simor_lib.app.yours.study import load_study
-from simor_lib.base.cell import kernel_shell
 from simor_lib.base.errors import InputError, RunError, interruptible
-from simor_lib.base.progress import duration, log
+from simor_lib.base.progress import duration, kernel_shell, log
 from simor_lib.engines import check_engine
 from simor_lib.models.recipe import Hardware
 from simor_lib.papers.mt import study as mt

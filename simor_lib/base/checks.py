@@ -1,16 +1,28 @@
-"""The kinds of value that arguments and parameters take, and the message for a wrong one."""
+"""Arguments and parameters are checked against their annotations, with a message that helps."""
 
 import difflib
+import inspect
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Annotated, Any, Literal
+from functools import wraps
+from typing import Annotated, Any, Literal, ParamSpec, TypeVar
 
-from pydantic import BeforeValidator, Field, ValidationError, WrapValidator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WrapValidator,
+    validate_call,
+)
 
 from simor_lib.base.errors import InputError
 
 MOST_TARGETS = 10_000  # for one source
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+_CONFIG = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True, defer_build=True)
 
 
 def _not_bool(value: Any) -> Any:
@@ -68,3 +80,24 @@ def explained(known: Collection[str] = ()) -> Iterator[None]:
     except ValidationError as error:
         lines = dict.fromkeys(_explain(one, known) for one in error.errors())
         raise InputError("\n".join(lines)) from None
+
+
+def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A wrong value or an unknown name raises an `InputError` that names the argument."""
+    validating: Callable[..., Result] = validate_call(config=_CONFIG)(function)
+    signature = inspect.signature(function)
+    names = list(signature.parameters)
+    skipped = int(names[0] in ("self", "cls"))  # pydantic takes those names for its own
+
+    @wraps(function)
+    def call(*placed: Arguments.args, **named: Arguments.kwargs) -> Result:
+        by_name = dict(zip(names[skipped:], placed[skipped:], strict=False))
+        if by_name.keys() & named.keys() or len(placed) > function.__code__.co_argcount:
+            return function(*placed, **named)  # which raises Python's usual error
+        with explained(names):
+            return validating(*placed[:skipped], **by_name, **named)
+
+    # Help shows the settings and their defaults. Annotations would fill it with pydantic's objects.
+    plain = [one.replace(annotation=one.empty) for one in signature.parameters.values()]
+    vars(call)["__signature__"] = inspect.Signature(plain)
+    return call

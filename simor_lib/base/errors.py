@@ -4,8 +4,9 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
-# How torch says it, on a card, on Linux and macOS, and on Windows.
+# How torch says it, on a GPU, on Linux and macOS, and on Windows.
 _NO_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory")
 STOPPED = "Stopped. Run the cell again to go on from the last checkpoints."
 
@@ -42,6 +43,13 @@ def describe(error: BaseException) -> str:
     """Our own errors say all in their message. Others need their kind too."""
     ours = isinstance(error, InputError | RunError)
     return str(error) if ours else f"{type(error).__name__}: {error}"
+
+
+def file_problem(error: Exception) -> str:
+    """Why a file could not be read. For a missing one, this names the folder that was searched."""
+    if isinstance(error, FileNotFoundError) and error.filename:
+        return f"{error.strerror}. Looked in {Path(error.filename).absolute().parent}"
+    return getattr(error, "strerror", None) or describe(error)
 
 
 def require_finite(loss: float, step: int) -> None:

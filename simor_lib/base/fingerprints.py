@@ -35,14 +35,12 @@ def _files(name: str, folders: list[str]) -> Iterator[tuple[str, Path]]:
     """A module's file, after those of its packages. Nothing is imported to find them."""
     parts = name.split(".")
     for depth, part in enumerate(parts, start=1):
-        own = ".".join(parts[:depth])
-        spec = PathFinder.find_spec(part, folders) or getattr(
-            sys.modules.get(own), "__spec__", None
-        )
-        if not spec:
+        module = ".".join(parts[:depth])
+        imported = getattr(sys.modules.get(module), "__spec__", None)
+        if not (spec := PathFinder.find_spec(part, folders) or imported):
             return
         if spec.origin and spec.origin.endswith(".py"):
-            yield own, Path(spec.origin).resolve()
+            yield module, Path(spec.origin).resolve()
         folders = list(spec.submodule_search_locations or ())
 
 
@@ -58,27 +56,25 @@ def _imports(path: Path, name: str) -> Iterator[str]:
             yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
-def own_modules(
-    starts: Iterable[str | Path], folders: Iterable[Path], named: str = ""
-) -> dict[str, Path]:
-    """The user's modules that these lead to, each after those that it imports.
+def user_modules(starts: Iterable[str | Path], named: str = "") -> dict[str, Path]:
+    """The user's modules that these modules or files lead to, each after those that it imports.
 
     Installed packages are left out, but for the module that is `named`.
     """
-    found, seen = {}, set[Path]()
-    searched = [*sys.path, *map(str, folders)]
+    found, seen, searched = {}, set[Path](), [*sys.path, str(Path.cwd())]
 
-    def visit(name: str, path: Path) -> None:
-        if path not in seen and (name == named or not is_installed(path)):
-            seen.add(path)
-            for imported in _imports(path, name):
-                for own in _files(imported, searched):
-                    visit(*own)
-            found[name] = path
+    def visit(modules: Iterable[tuple[str, Path]]) -> None:
+        for name, path in modules:
+            if path not in seen and (name == named or not is_installed(path)):
+                seen.add(path)
+                for imported in _imports(path, name):
+                    visit(_files(imported, searched))
+                found[name] = path
 
     for start in starts:
-        for own in [(str(start), start)] if isinstance(start, Path) else _files(start, searched):
-            visit(*own)
+        if isinstance(start, Path):
+            searched.append(str(start.parent))
+        visit([(str(start), start)] if isinstance(start, Path) else _files(start, searched))
     return found
 
 
@@ -87,15 +83,14 @@ def changed_settings(name: str, path: Path) -> dict[str, Any]:
     now, written = getattr(sys.modules.get(name), "__dict__", {}), {}
     for node in ast.parse(path.read_bytes(), path).body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-            own = ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
-            written[own] = (
-                node.value.value if isinstance(node.value, ast.Constant) else now.get(own)
-            )
-    plain = (own for own in written if isinstance(now.get(own), str | int | float))
-    return {own: now[own] for own in plain if now[own] != written[own]}
+            variable = ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
+            is_constant = isinstance(node.value, ast.Constant)
+            written[variable] = ast.literal_eval(node.value) if is_constant else now.get(variable)
+    plain = (variable for variable in written if isinstance(now.get(variable), str | int | float))
+    return {variable: now[variable] for variable in plain if now[variable] != written[variable]}
 
 
-class _Cells:
+class _Describer:
     """Describes a value by what it does, and not by the kernel or the cell that made it."""
 
     def __init__(self, homes: Collection[str]) -> None:
@@ -135,10 +130,8 @@ class _Cells:
             names = value.__globals__ if module in self.homes else {}
             is_made = names or "<locals>" in value.__qualname__  # so it may hold arguments
             cells = tuple(cell.cell_contents for cell in value.__closure__ or () if is_made)
-            given = (
-                (value.__defaults__, value.__kwdefaults__, cells, vars(value)) if is_made else ()
-            )
-            return [self._code(value.__code__, names), self.described(given)]
+            given = value.__defaults__, value.__kwdefaults__, cells, vars(value)
+            return [self._code(value.__code__, names), self.described(given if is_made else ())]
         if inspect.isclass(value):
             return self._class(value) if module in self.homes else [module, value.__qualname__]
         try:
@@ -159,8 +152,8 @@ class _Cells:
         return self.described((kind.__bases__, *members))
 
 
-def cell_fingerprint(function: object, homes: Collection[str]) -> tuple[str, list[str]]:
+def fingerprint(function: object, homes: Collection[str]) -> tuple[str, list[str]]:
     """A digest of the function and of all in the notebook that it uses, and their modules."""
-    cells = _Cells(homes)
-    found = digest([cells.described(function)])
-    return found, [name for name in dict.fromkeys(cells.imported) if name not in homes]
+    describer = _Describer(homes)
+    found = digest([describer.described(function)])
+    return found, [name for name in dict.fromkeys(describer.imported) if name not in homes]

@@ -1,5 +1,6 @@
-"""What this process may use, and how the processes that it starts are shielded."""
+"""The machine and the commit that this process runs on, and the signals that reach it."""
 
+import json
 import os
 import shutil
 import signal
@@ -7,7 +8,11 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
 
+import archspec.cpu
 from archspec.cpu.detect import detected_info
 
 # Slurm sets one or both in a job that has GPUs.
@@ -26,7 +31,7 @@ def computes_bf16() -> bool:
     return sys.platform == "linux" and "avx512_bf16" in detected_info().features
 
 
-def cards() -> list[str]:
+def visible_gpus() -> list[str]:
     """The GPUs that this process may use, by CUDA's names for them."""
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
     if listed is None and shutil.which("nvidia-smi"):
@@ -42,7 +47,7 @@ def job_has_gpus() -> bool:
 
 
 @contextmanager
-def holding(name: str) -> Iterator[None]:
+def signal_blocked(name: str) -> Iterator[None]:
     """This signal waits until the block ends, and never reaches a process that starts in it."""
     if not hasattr(signal, "pthread_sigmask"):  # Windows
         yield
@@ -52,3 +57,30 @@ def holding(name: str) -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def git(folder: Path, *arguments: str) -> bytes:
+    """What it prints; nothing, without git or without the folder."""
+    if not (folder.is_dir() and shutil.which("git")):
+        return b""
+    command = ["git", "--no-optional-locks", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, check=False).stdout
+
+
+def commit_of(package: Path) -> str:
+    """Of a checkout, with "-dirty" if the package is edited; or the one that pip installed from.
+
+    It is empty for a wheel. A repository further up is the user's, and says nothing of this code.
+    """
+    if (package.parent / ".git").exists():
+        commit = git(package, "rev-parse", "--verify", "--quiet", "HEAD").decode().strip()
+        return commit and commit + "-dirty" * bool(git(package, "status", "--porcelain", "."))
+    origin = json.loads(distribution("simor").read_text("direct_url.json") or "{}")
+    return str(origin.get("vcs_info", {}).get("commit_id", ""))
+
+
+@cache
+def provenance() -> dict[str, str]:
+    """A cloud machine's brand names no generation, so the microarchitecture follows it."""
+    processor = f"{archspec.cpu.brand_string() or 'unknown'} ({archspec.cpu.host().name})"
+    return {"commit": commit_of(Path(__file__).parents[1]), "processor": processor}

@@ -32,15 +32,20 @@ class Pairs(list[Pair]):
     def __init__(self, pairs: Iterable[Pair] = ()) -> None:
         super().__init__()
         self.gaps: list[int] = []  # the places of those that were left out
-        self.columns: list[str] = []  # of a table: the two that were read, and the others
-        self.unread: list[str] = []
-        self.doubt = ""  # why its cells may not mean what they were read as
+        self.columns: list[str] = []  # of a table: the two that were read
+        self.unread: list[str] = []  # its other columns
         self.others: dict[str, list[object]] = {}  # their cells, if they were kept
-        for place, pair in enumerate(pairs):
-            if pair.is_whole:
-                self.append(pair)
-            else:
-                self.gaps.append(place)
+        self.doubt = ""  # why its cells may not mean what they were read as
+        for pair in pairs:
+            self.add(pair)
+
+    def add(self, pair: Pair) -> bool:
+        """Append the pair, or note its gap. Returns whether it was appended."""
+        if is_whole := pair.is_whole:
+            self.append(pair)
+        else:
+            self.gaps.append(len(self) + len(self.gaps))
+        return is_whole
 
     @property
     def dropped(self) -> int:
@@ -59,14 +64,28 @@ class Split:
     def of(cls, pairs: Sequence[Pair]) -> "Split":
         return cls([pair.source for pair in pairs], [[pair.target] for pair in pairs])
 
+    @classmethod
+    def grouped(cls, pairs: Iterable[Pair]) -> "Split":
+        """The pairs that share a source become one item, with all their targets as references."""
+        references = by_source(pairs)
+        return cls(list(references), list(references.values()))
+
     @property
     def pairs(self) -> list[Pair]:
         both = zip(self.sources, self.references, strict=True)
-        return [Pair(source, target) for source, own in both for target in own]
+        return [Pair(source, target) for source, targets in both for target in targets]
 
     @cached_property
     def digest(self) -> str:
         return digest(zip(self.sources, self.references, strict=True))
+
+
+def by_source(pairs: Iterable[Pair]) -> dict[str, list[str]]:
+    """Each source's distinct targets, in their order."""
+    found: dict[str, dict[str, None]] = {}
+    for source, target in pairs:
+        found.setdefault(source, {})[target] = None
+    return {source: list(targets) for source, targets in found.items()}
 
 
 def shuffled(count: int, *seed: int) -> list[int]:

@@ -28,8 +28,8 @@ def home() -> Path:
 
 def editable(folder: str, name: str) -> Path:
     """The user's copy of a file, if they work in a folder that `init` made; else the package's."""
-    own = home() / folder / name
-    return own if (home() / MARK).exists() and own.exists() else shipped(folder) / name
+    copy = home() / folder / name
+    return copy if (home() / MARK).exists() and copy.exists() else shipped(folder) / name
 
 
 def located(name: str) -> Path:

@@ -10,23 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from simor_lib.base.errors import InputError, RunError
+from simor_lib.base.errors import InputError, RunError, file_problem
 
-FORMAT_VERSIONS = {
-    "model": 1,
-    "opennmt-model": 1,
-    "pretrained-model": 1,
-    "checkpoint": 1,
-    "training": 1,
-    "predictions": 1,
-    "paraphrases": 1,
-    "record": 1,
-    "choices": 1,
-    "precision": 1,
-    "query-shapes": 1,
-    "status": 1,
-    "study": 1,
-}
+FORMAT_VERSION = 1  # of every kind of stored file
 LONGEST_SLUG = 160  # bytes
 SCRATCH = ".????????.*"  # matches the names that `scratch_path` gives
 
@@ -78,7 +64,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def stored_text(kind: str, fields: dict[str, Any]) -> str:
     """A JSON object, one field a line, headed by its format and version."""
-    fields = {"format": f"simor-{kind}", "version": FORMAT_VERSIONS[kind], **fields}
+    fields = {"format": f"simor-{kind}", "version": FORMAT_VERSION, **fields}
     lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in fields.items()]
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
@@ -93,7 +79,8 @@ def read_stored(path: Path, kind: str) -> dict[str, Any]:
     try:
         return parse_stored(path.read_bytes(), kind, path)
     except OSError as error:
-        raise InputError(f"{path}: cannot be read as a {kind} file: {error}") from None
+        cause = file_problem(error)
+        raise InputError(f"{path}: cannot be read as a {kind} file: {cause}") from None
 
 
 def parse_stored(text: str | bytes, kind: str, path: Path) -> dict[str, Any]:
@@ -104,9 +91,9 @@ def parse_stored(text: str | bytes, kind: str, path: Path) -> dict[str, Any]:
     if not isinstance(fields, dict) or fields.pop("format", None) != f"simor-{kind}":
         raise InputError(f"{path}: not a SIMOR {kind} file")
     version = fields.pop("version", None)
-    if version != FORMAT_VERSIONS[kind]:
+    if version != FORMAT_VERSION:
         raise InputError(
             f"{path}: {kind} format {version}, but this release reads format "
-            f"{FORMAT_VERSIONS[kind]}. Upgrade SIMOR to open it."
+            f"{FORMAT_VERSION}. Upgrade SIMOR to open it."
         )
     return fields

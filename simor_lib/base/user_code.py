@@ -14,24 +14,19 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import Any
 
 import cloudpickle
 import numpy as np
 import psutil
 
 from simor_lib.base.errors import InputError, describe
-from simor_lib.base.fingerprints import (
-    cell_fingerprint,
-    changed_settings,
-    is_installed,
-    own_modules,
-)
+from simor_lib.base.fingerprints import changed_settings, fingerprint, is_installed, user_modules
 from simor_lib.base.project import located
 from simor_lib.base.storage import digest, file_sha256
 
@@ -41,27 +36,13 @@ _PROCESS = secrets.token_hex()  # tells the one that holds a function from the w
 _LOADED: dict[Path, str] = {}  # what each of the user's files held when it was last imported
 
 
-def _module(name: str, folder: Path) -> ModuleType:
-    path = folder / located(name)
-    for own in (folder, path.parent):  # a command has no such entry, unlike a notebook
-        if str(own) not in sys.path:
-            sys.path.append(str(own))
-    if not name.endswith(".py"):
-        return importlib.import_module(name)
-    spec = importlib.util.spec_from_file_location(f"simor_user_{digest([str(path)])}", path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    return module
-
-
 def _reload(module: ModuleType) -> None:
     """The functions that a notebook's cells took from it become the new ones too."""
     names = {id(value): name for name, value in vars(module).items() if callable(value)}
     cells = vars(sys.modules[CELL])
-    taken = {own: names[id(value)] for own, value in cells.items() if id(value) in names}
+    taken = {alias: names[id(value)] for alias, value in cells.items() if id(value) in names}
     importlib.reload(module)
-    cells.update({own: getattr(module, name) for own, name in taken.items()})
+    cells.update({alias: getattr(module, name) for alias, name in taken.items()})
 
 
 def _refreshed(modules: dict[str, Path]) -> list[str]:
@@ -70,7 +51,7 @@ def _refreshed(modules: dict[str, Path]) -> list[str]:
     started = psutil.Process().create_time() - 1  # a file that is older was imported as it is
     for path in (path for path in now if path.stat().st_mtime < started):
         _LOADED.setdefault(path, now[path])
-    if any(_LOADED.get(path) != own for path, own in now.items()):
+    if any(_LOADED.get(path) != sha256 for path, sha256 in now.items()):
         for path in now:  # Python takes an edit of the same size in the same second for none
             with suppress(OSError):
                 Path(importlib.util.cache_from_source(str(path))).unlink()
@@ -102,34 +83,92 @@ def _values(module: ModuleType) -> dict[str, bytes]:
     return found
 
 
+def _import(name: str, attribute: str, folder: Path) -> Any:
+    path = folder / located(name)
+    for entry in map(str, (folder, path.parent)):  # a command has no such entry, unlike a notebook
+        if entry not in sys.path:
+            sys.path.append(entry)
+    if not name.endswith(".py"):
+        return getattr(importlib.import_module(name), attribute)
+    spec = importlib.util.spec_from_file_location(f"simor_user_{digest([str(path)])}", path)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return getattr(module, attribute)
+
+
+def _by_name(module: str, attribute: str) -> tuple[str, bytes]:
+    """The id and the loader of a function that each process imports."""
+    start = Path.cwd() / located(module) if module.endswith(".py") else module
+    files = _refreshed(user_modules([start], named=module if start == module else ""))
+    loader = partial(_import, module, attribute, Path.cwd())
+    return digest([attribute, files or module]), pickle.dumps(loader)
+
+
+def _unpickle(copy: bytes, states: dict[str, Any], paths: list[str], process: str) -> Any:
+    if process != _PROCESS:
+        sys.path += [path for path in paths if path not in sys.path]  # a Slurm job lacks them
+        for name, values in states.items():
+            with suppress(ImportError):  # on a node without the file, the copy has to do
+                namespace = vars(importlib.import_module(name))
+                namespace.update({key: pickle.loads(value) for key, value in values.items()})
+    return pickle.loads(copy)
+
+
+def _by_value(function: Callable[..., Any]) -> tuple[str, bytes]:
+    """The id and the loader of a copy. The file that defines it is treated as a notebook."""
+    home = sys.modules.get(getattr(_inner(function), "__module__", CELL))
+    file = getattr(home, "__file__", None)
+    copied = [home] if home and file and not is_installed(Path(file).resolve()) else []
+    homes = {CELL, *(module.__name__ for module in copied)}
+    modules = user_modules(fingerprint(function, homes)[1])
+    modules = {name: path for name, path in modules.items() if name not in homes}
+    files = _refreshed(modules)
+    settings = {n: new for n, path in modules.items() if (new := changed_settings(n, path))}
+    code, _ = fingerprint(function, homes)  # again, as it may now call functions that were reloaded
+    with ExitStack() as stack:
+        for module in copied:
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        copy = cloudpickle.dumps(function)
+    # A worker imports the modules afresh for what they set up, so their values have to travel.
+    states: dict[str, Any] = {module.__name__: {} for module in copied if _can_be_imported(module)}
+    states |= {name: _values(sys.modules[name]) for name in modules if name in sys.modules}
+    loader = partial(_unpickle, copy, states, sys.path, _PROCESS)
+    return digest([code, files, settings]), pickle.dumps(loader)
+
+
 def name_of(function: object) -> str:
+    if isinstance(function, UserFunction):
+        return function.name.rpartition(":")[2]
     return getattr(_inner(function), "__name__", type(function).__name__)
 
 
 @dataclass(frozen=True)
 class UserFunction:
-    """It holds names, so that each worker imports the function; or else a copy of the cell's."""
-
     role: str  # such as "Arm turned", for messages
     name: str
-    folder: Path
-    id: str = ""  # changes with the function's code, and with that of the user's which it uses
-    pickled: bytes = b""
+    id: str  # changes with the function's code, and with that of the user's which it uses
+    loader: bytes  # a pickled call that gives the function, in any process
 
     @classmethod
-    def named(cls, parameter: str, name: str) -> Self:
-        function = cls(f"Parameter {parameter}", name, Path.cwd())
+    def named(cls, parameter: str, name: str) -> "UserFunction":
+        """Resolve a parameter's `module:function`."""
+        role, (module, _, attribute) = f"Parameter {parameter}", name.rpartition(":")
+        importlib.invalidate_caches()
         try:
-            function = function._as_it_stands()
-            _loaded(function)
+            if module == CELL:
+                function = cls(role, name, *_by_value(getattr(sys.modules[CELL], attribute)))
+            else:
+                function = cls(role, name, *_by_name(module, attribute))
+            loaded(function)
         except Exception as error:
-            raise InputError(
-                f"Parameter {parameter}: cannot import {name} ({describe(error)})"
-            ) from error
+            raise InputError(f"{role}: cannot import {name} ({describe(error)})") from error
         return function
 
     @classmethod
     def of(cls, role: str, function: Callable[..., Any], takes: str) -> "UserFunction":
+        """Copy a function, which must accept the arguments that `takes` lists."""
         if isinstance(function, UserFunction):
             return function
         try:
@@ -138,59 +177,19 @@ class UserFunction:
         except TypeError:
             raise InputError(f"{role}: {name_of(function)} must take ({takes})") from None
         try:
-            return cls(role, name_of(function), Path.cwd())._copied(lambda: function)
+            return cls(role, name_of(function), *_by_value(function))
         except Exception as error:
             raise InputError(
                 f"{role}: {name_of(function)} cannot be sent to the workers ({describe(error)}). "
                 "Open files and connections inside the function."
             ) from error
 
-    def _copied(self, find: Callable[[], Any]) -> Self:
-        """The file that defines it is treated as a notebook, and copied from."""
-        module = sys.modules.get(getattr(_inner(find()), "__module__", CELL))
-        file = getattr(module, "__file__", None)
-        own = [module] if module and file and not is_installed(Path(file).resolve()) else []
-        homes = {CELL, *(module.__name__ for module in own)}
-        modules = own_modules(cell_fingerprint(find(), homes)[1], [self.folder])
-        modules = {name: path for name, path in modules.items() if name not in homes}
-        files = _refreshed(modules)
-        settings = {n: new for n, path in modules.items() if (new := changed_settings(n, path))}
-        code, _ = cell_fingerprint(find(), homes)
-        with ExitStack() as stack:
-            for one in own:
-                cloudpickle.register_pickle_by_value(one)
-                stack.callback(cloudpickle.unregister_pickle_by_value, one)
-            pickled = cloudpickle.dumps(find())
-        # A worker imports the modules afresh for what they set up, so their values have to travel.
-        states: dict[str, dict[str, bytes]] = {
-            one.__name__: {} for one in own if _can_be_imported(one)
-        }
-        states |= {name: _values(sys.modules[name]) for name in modules if name in sys.modules}
-        pickled = pickle.dumps((pickled, states, sys.path, _PROCESS))
-        return replace(self, id=digest([code, files, settings]), pickled=pickled)
-
-    def _as_it_stands(self) -> Self:
-        module, _, function = self.name.rpartition(":")
-        importlib.invalidate_caches()
-        if module == CELL:
-            return self._copied(lambda: getattr(sys.modules[CELL], function))
-        if module.endswith(".py"):
-            path = self.folder / located(module)
-            files = _refreshed(own_modules([path], [self.folder, path.parent]))
-        else:
-            files = _refreshed(own_modules([module], [self.folder], named=module))
-        return replace(self, id=digest([function, files or module]))
-
-    @property
-    def loaded(self) -> Callable[..., Any]:
-        return _loaded(self)
-
     @contextmanager
     def repeatable(self, seed: int) -> Iterator[None]:
         """From a new copy and with seeded generators, so that one that draws at random repeats."""
         before = random.getstate(), np.random.get_state()
-        _loaded.cache_clear()
-        _loaded(self)
+        loaded.cache_clear()
+        loaded(self)
         random.seed(seed)
         np.random.seed(seed)
         try:
@@ -202,27 +201,18 @@ class UserFunction:
     def __call__(self, *arguments: Any, read: Callable[[Any], Any]) -> Any:
         """`read` takes in the answer, where an error in a generator can still be caught."""
         try:
-            return read(_loaded(self)(*arguments))
+            return read(loaded(self)(*arguments))
         except Exception as error:
             shown = ", ".join(f"{argument!r:.200}" for argument in arguments)
             inside = traceback.extract_tb(error.__traceback__)[1:2]
-            own = (f for f in inside if not isinstance(error, InputError))
-            where = "".join(f" (line {frame.lineno}, in {frame.name})" for frame in own)
+            frames = [] if isinstance(error, InputError) else inside
+            where = "".join(f" (line {frame.lineno}, in {frame.name})" for frame in frames)
             raise InputError(
                 f"{self.role}: {self.name}({shown}) failed. {describe(error)}{where}"
             ) from error
 
 
 @cache
-def _loaded(function: UserFunction) -> Callable[..., Any]:
-    module, _, name = function.name.rpartition(":")
-    if function.pickled:
-        pickled, states, paths, process = pickle.loads(function.pickled)
-        if process != _PROCESS:
-            sys.path += [path for path in paths if path not in sys.path]  # a Slurm job lacks them
-            for name, values in states.items():
-                with suppress(ImportError):  # on a node without the file, the copy has to do
-                    own = vars(importlib.import_module(name))
-                    own.update({key: pickle.loads(value) for key, value in values.items()})
-        return pickle.loads(pickled)
-    return getattr(_module(module, function.folder), name)
+def loaded(function: UserFunction) -> Callable[..., Any]:
+    """The function itself, which each process loads once."""
+    return pickle.loads(function.loader)()

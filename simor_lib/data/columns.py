@@ -73,14 +73,14 @@ def _stands_out(first: Cells, rest: Sequence[Cells]) -> bool:
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """Each is a name or a number. The defaults also stand for the other usual names."""
+class ColumnSpec:
+    """The columns to read, by name or number. The defaults also stand for the other usual names."""
 
     source: str = "source"
     target: str = "target"
     lists: Lists = "auto"
     has_parts: bool = False  # whether the targets are known to be written as lists or the like
-    trained_on: tuple[str, ...] = ()  # the names of the two in the training pairs, which go first
+    train_names: tuple[str, ...] = ()  # the names of the two in the training pairs, which go first
 
     def __post_init__(self) -> None:
         if key(self.source) == key(self.target):
@@ -92,8 +92,7 @@ class Wanted:
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        own = self._sides.items()
-        return {side: int(name) - 1 for side, name in own if re.fullmatch(r"[1-9]\d?", name)}
+        return {side: int(n) - 1 for side, n in self._sides.items() if re.fullmatch(r"[1-9]\d?", n)}
 
     @cached_property
     def _names(self) -> set[str]:
@@ -107,7 +106,7 @@ class Wanted:
     def is_header(self, cells: Cells) -> bool:
         """Whether a row surely is one."""
         first, *others = keys = list(map(key, cells)) or [""]
-        if self.trained_on and set(self.trained_on) <= set(keys):
+        if self.train_names and set(self.train_names) <= set(keys):
             return True
         if self._names:
             return self._names <= set(keys)
@@ -115,21 +114,22 @@ class Wanted:
         numbers_rows = len(others) > 1 and are_names and (not first or bool(_ID.fullmatch(first)))
         return numbers_rows or len(set(filter(_is_usual, keys))) > 1
 
-    def _offered(self, side: str, keys: Sequence[str]) -> list[int]:
+    def candidates(self, side: str, keys: Sequence[str]) -> list[int]:
+        """The places in a header at which the source, or the target, could be."""
         name = self._sides[side]
         if side in self._numbers:
             return [self._numbers[side]]
         if name in keys or name != side:
-            return [place for place, own in enumerate(keys) if own == name]
-        return [place for place, own in enumerate(keys) if _USUAL[side].fullmatch(own)]
+            return [place for place, found in enumerate(keys) if found == name]
+        return [place for place, found in enumerate(keys) if _USUAL[side].fullmatch(found)]
 
-    def under(self, header: Cells, rows: Sequence[Cells], noun: str = "column") -> tuple[int, int]:
+    def with_header(self, header: Cells, rows: Sequence[Cells], noun: str) -> tuple[int, int]:
         """The two places, by the header and the first rows."""
         keys = list(map(key, header))
-        if self.trained_on and all(keys.count(name) == 1 for name in self.trained_on):
-            return keys.index(self.trained_on[0]), keys.index(self.trained_on[1])
+        if self.train_names and all(keys.count(name) == 1 for name in self.train_names):
+            return keys.index(self.train_names[0]), keys.index(self.train_names[1])
         source, target = self._by_names(header, rows, noun)
-        for place, name in zip((target, source), self.trained_on, strict=False):
+        for place, name in zip((target, source), self.train_names, strict=False):
             if keys[place : place + 1] == [name] and not re.fullmatch(_EITHER, name):
                 raise InputError(
                     f"the {noun} {name!r} would be on the other side than in training. Give every "
@@ -139,7 +139,7 @@ class Wanted:
 
     def _by_names(self, header: Cells, rows: Sequence[Cells], noun: str) -> tuple[int, int]:
         keys = list(map(key, header))
-        sources, targets = (self._offered(side, keys) for side in self._sides)
+        sources, targets = (self.candidates(side, keys) for side in self._sides)
         if len(found := [(s, t) for s in sources for t in targets if s != t]) == 1:
             return found[0]
         texts = [
@@ -151,12 +151,9 @@ class Wanted:
             source, target = texts
             if (source in sources or not sources) and (target in targets or not targets):
                 return source, target
-        missing = [
-            n for n, own in zip(self._sides.values(), (sources, targets), strict=True) if not own
-        ]
-        cause = (
-            f"expected the {noun} {missing[0]!r}" if missing else f"several {noun}s could be meant"
-        )
+        missing = self._sides["target" if sources else "source"]
+        several = f"several {noun}s could be meant"
+        cause = several if sources and targets else f"expected the {noun} {missing!r}"
         raise InputError(f"{cause}. Its {noun}s are {_listed(header)}. {ADVICE}")
 
     def without_header(self, rows: Sequence[Cells]) -> tuple[int, int]:
@@ -174,9 +171,8 @@ class Wanted:
             )
         leading = _column(rows, 0)
         if len(keys) > 2 and all(map(_SERIAL.fullmatch, leading)):
-            if len(keys) == 3 and leading in (
-                [str(n + i) for i in range(len(rows))] for n in (0, 1)
-            ):
+            counting = ([str(start + i) for i in range(len(rows))] for start in (0, 1))
+            if len(keys) == 3 and leading in counting:
                 return 1, 2
             raise InputError(f"the first of its columns, {listed}, may be an id. {ADVICE}")
         return 0, 1

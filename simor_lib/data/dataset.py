@@ -13,32 +13,20 @@ from typing import Annotated, Any, Self
 import pandas as pd
 from pydantic import Field
 
-from simor_lib.base.arguments import checked
-from simor_lib.base.checks import Count, Positive, Seed
+from simor_lib.base.checks import Count, Positive, Seed, checked
 from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair, Pairs, Split, sample, shuffled
 from simor_lib.base.progress import log
 from simor_lib.base.storage import digest
-from simor_lib.base.user_code import OF_OUTPUT, OF_PAIR, UserFunction
+from simor_lib.base.user_code import OF_PAIR, UserFunction
 from simor_lib.data.caveats import caveats
 from simor_lib.data.cells import text_of
-from simor_lib.data.columns import Lists, Wanted, key
-from simor_lib.data.division import (
-    HELD_BACK,
-    Answers,
-    Groups,
-    SplitBy,
-    Splitting,
-    by_source,
-    divide,
-    joined,
-    tidied,
-)
-from simor_lib.data.frames import pairs_of, read_parts
-from simor_lib.metrics.built_in import DECIDING, named, own_score, valid
-from simor_lib.metrics.judges import Judge
+from simor_lib.data.columns import ColumnSpec, Lists, key
+from simor_lib.data.frames import read_part, read_parts
+from simor_lib.data.splitting import HELD_OUT, Groups, SplitBy, Splitter, joined, split_pairs
+from simor_lib.metrics.built_in import DECIDING, matched, named, valid
 from simor_lib.metrics.metric import Metric
-from simor_lib.metrics.tokenizers import Tokenizer, choose_tokenizer
+from simor_lib.metrics.translations import Tokenizer, choose_tokenizer
 from simor_lib.targets.detection import FormsName, find_forms, is_free_text
 from simor_lib.targets.extra import ExtraPairs, Listed, listed_by
 from simor_lib.targets.forms import Forms, Text
@@ -119,18 +107,17 @@ class Data:
         metric: Any = "auto",
         tokenizer: Tokenizer = "auto",
     ) -> None:
-        for taken in sorted(more_tests.keys() & {"train", *HELD_BACK}):
+        for taken in sorted(more_tests.keys() & {"train", *HELD_OUT}):
             raise InputError(f"more_tests needs names of its own, and {taken!r} is taken")
         given = {"test": test, **more_tests, "validation": validation}
-        parts = {own: part for own, part in given.items() if part is not None} | {"train": train}
-        has_parts = bool(any_order) or forms in ("list", "text")
-        self.parts = read_parts(parts, Wanted(source, target, lists, has_parts))
+        given = {split: part for split, part in given.items() if part is not None}
+        spec = ColumnSpec(source, target, lists, bool(any_order) or forms in ("list", "text"))
+        self.parts = read_parts(given | {"train": train}, spec)
         groups = _groups(self.parts, group) if group else {}
         self.name = name or (Path(train).name if isinstance(train, str | os.PathLike) else "")
-        held_back = {own: self.parts[own] for own in given if own in parts}
-        splitting = Splitting(held_out_percent, held_out_size, seed, split_by)
-        divided = divide(self.parts["train"], held_back, splitting, groups)
-        self.train = divided.train
+        held_out = {split: self.parts[split] for split in given}
+        splitter = Splitter(held_out_percent, held_out_size, seed, split_by)
+        self.train, splits, facts = split_pairs(self.parts["train"], held_out, splitter, groups)
         self.digest = self.train_digest
 
         if any_order is None:
@@ -141,21 +128,18 @@ class Data:
         self.by_rule = any_order or bool(variables)
         function = UserFunction.of("Argument others", others, OF_PAIR) if others else None
         self.others = listed_by(function, self.train) if function else None
-        held = divided.held_back.items()
-        self.splits = {own: self._split(answers, function, groups) for own, answers in held}
+        self.splits = {n: self._completed(split, function, groups) for n, split in splits.items()}
         self.curves = {"validation": _some(self.splits["validation"], curve_size, seed)}
         self.vocabulary = self._vocabulary(seed)
 
         self.tokenizer = choose_tokenizer(tokenizer, (pair.target for pair in self.train))
-        chosen = self._choose_metrics(
-            metric, match and UserFunction.of("Argument match", match, OF_OUTPUT)
-        )
+        chosen = self._choose_metrics(metric, match)
         self.settings = {"forms": self.kind.name, "metric": chosen, "tokenizer": self.tokenizer}
         self.settings |= {"data_seed": seed, "curve_size": curve_size}
         if groups:
             self.settings["groups"] = digest(split.groups for split in self.splits.values())
         unread = sum(not self.forms.reads(pair.target) for pair in self.train)
-        self.facts = {"unread_targets": unread} | divided.facts
+        self.facts = {"unread_targets": unread} | facts
         for sentence in caveats(self.facts, but=("seen_targets",)):  # which is no fault in labels
             log.warning("%s%s", f"{self.name}: " * bool(self.name), sentence)
         self._is_made = True
@@ -176,10 +160,10 @@ class Data:
         data = cls.__new__(cls)
         is_read = isinstance(train, list) and train and all(isinstance(p, Pair) for p in train)
         data.name, data.keep_best, data.facts = name, None, {}
-        data.train = data.vocabulary = train if is_read else _read("train", train)
+        data.train = data.vocabulary = train if is_read else read_part("train", train)
         data.splits = data.curves = {
-            own: part if isinstance(part, Split) else _grouped(_read(own, part))
-            for own, part in splits.items()
+            split: part if isinstance(part, Split) else Split.grouped(read_part(split, part))
+            for split, part in splits.items()
         }
         data = data.replacing(**attributes)
         data.digest = attributes.get("digest") or data.train_digest
@@ -223,49 +207,44 @@ class Data:
     def added_metrics(self, asked: Any) -> list[Metric]:
         """From one metric or several, those that it lacks."""
         is_one = isinstance(asked, str) or not isinstance(asked, Iterable)
-        own = [metric.name for metric in self.metrics]
-        added = [self.metric(one) for one in ([asked] if is_one else asked) if one not in own]
-        for name, count in Counter([*own, *(metric.name for metric in added)]).items():
+        names = [metric.name for metric in self.metrics]
+        added = [self.metric(one) for one in ([asked] if is_one else asked) if one not in names]
+        for name, count in Counter([*names, *(metric.name for metric in added)]).items():
             if count > 1:
                 advice = "Give Metric(function, 'another name')."
                 raise InputError(f"The metric {name!r} is there twice. {advice}")
         return added
 
-    def _choose_metrics(self, asked: AnyMetric, match: UserFunction | None) -> str:
+    def _choose_metrics(self, asked: AnyMetric, match: Callable[..., Any] | None) -> str:
         """Set the metrics, and the one that picks checkpoints. Returns the name of the choice."""
-        judge = Judge.tried_on(match, self.train, is_match=True) if match else None
-        scores = [own_score(judge)] if judge and not judge.gives_shares else []
-        self.metrics = [valid(self.forms, None if scores else judge), *named(["exact"]), *scores]
+        first, *score = matched(self.forms, match, self.train) if match else [valid(self.forms)]
+        self.metrics = [first, *named(["exact"]), *score]
         if asked == "auto":
-            is_text = not (judge or self.by_rule) and self.kind.name == "text"
+            is_text = not (match or self.by_rule) and self.kind.name == "text"
             asked = "bleu" if is_text and is_free_text(self.train) else "match"
         if asked == "bleu":
             self.metrics[:0] = named(["bleu_pooled", "bleu_best", "bleu_single"], self.tokenizer)
         elif asked == "match":
-            asked = "score" if scores else "match"
-        elif asked not in [metric.name for metric in self.metrics]:
-            self.metrics.append(self.metric(asked))
-            asked = self.metrics[-1].name
-        names = [metric.name for metric in self.metrics]
-        if len(set(names)) < len(names):
-            raise InputError(f"The name {asked} is taken: give Metric(function, 'another name')")
+            asked = "score" if score else "match"
+        else:
+            self.metrics += self.added_metrics([asked])
+        chosen = asked if isinstance(asked, str) else self.metrics[-1].name
+        is_listed = chosen in [metric.name for metric in self.metrics]
+        self.keep_best = ("validation", chosen if is_listed else DECIDING[chosen][0])
         self.curve_metrics = list(self.metrics)
-        self.metrics += named(["chrf"] * (asked == "bleu"))  # too slow for every validation
-        self.keep_best = ("validation", str(asked) if asked in names else DECIDING[str(asked)][0])
-        return str(asked)
+        self.metrics += named(["chrf"] * (chosen == "bleu"))  # too slow for every validation
+        return chosen
 
-    def _split(self, answers: Answers, function: UserFunction | None, groups: Groups) -> Split:
-        """Each source, with its rows' targets and the function's."""
-        rows = [[Pair(source, target) for target in own] for source, own in answers.items()]
-        listed = listed_by(function, chain.from_iterable(rows)) if function else {}
-        references = []
-        for own in rows:
-            for pair in own if self.by_rule else ():
-                self.forms.ways(pair)  # refuses a target past the limits, early
-            others = (text for pair in own for text in listed.get(pair, ()))
-            references.append(list(dict.fromkeys([*(pair.target for pair in own), *others])))
-        names = joined(list(answers), [groups[source] for source in answers]) if groups else []
-        return Split(list(answers), references, pd.factorize(pd.Series(names))[0].tolist())
+    def _completed(self, split: Split, function: UserFunction | None, groups: Groups) -> Split:
+        """The split with the function's targets as further references, and with its groups."""
+        for pair in split.pairs if self.by_rule else ():
+            self.forms.ways(pair)  # refuses a target past the limits, early
+        if function:
+            listed = listed_by(function, split.pairs).items()
+            others = [Pair(pair.source, text) for pair, texts in listed for text in texts]
+            split = Split.grouped(split.pairs + others)
+        names = joined(split.sources, [groups[s] for s in split.sources]) if groups else []
+        return replace(split, groups=pd.factorize(pd.Series(names))[0].tolist())
 
     def _vocabulary(self, seed: int) -> list[Pair]:
         """Some pairs, each with one of its other forms."""
@@ -285,8 +264,8 @@ class Data:
         whole = pd.DataFrame(rows, columns=Pair._fields)
         for column, cells in rows.others.items():
             whole[f"{column}_column" if column in Pair._fields else column] = pd.Series(cells)
-        own = (p.source for p in self.train) if split == "train" else self.splits[split].sources
-        places = whole["source"].map({source: place for place, source in enumerate(own)}).dropna()
+        kept = (p.source for p in self.train) if split == "train" else self.splits[split].sources
+        places = whole["source"].map({source: place for place, source in enumerate(kept)}).dropna()
         if split not in self.parts:  # it was split off, and has an order of its own
             places = places.sort_values(kind="stable")
         return whole.loc[places.index].reset_index(drop=True)
@@ -311,31 +290,18 @@ def subset(data: Data, size: int, seed: int) -> Data:
     return data.replacing(train=[pair for pair in data.train if pair.source in kept])
 
 
-def _read(name: str, part: Any) -> Pairs:
-    pairs = tidied(pairs_of(name, part))
-    if pairs.doubt:
-        raise InputError(pairs.doubt)
-    return pairs
-
-
 def _groups(parts: Mapping[str, Pairs], column: str) -> Groups:
     """A row with an empty cell is in no group."""
     groups: dict[str, set[str]] = {}
     for part, rows in parts.items():
-        cells = {key(name): own for name, own in rows.others.items()}
-        cells |= {
-            name.strip("'"): [p[side] for p in rows] for side, name in enumerate(rows.columns)
-        }
+        cells = {key(name): values for name, values in rows.others.items()}
+        for side, name in enumerate(rows.columns):
+            cells[name.strip("'")] = [pair[side] for pair in rows]
         if key(column) not in cells:
             raise InputError(f"group: {part} has no column {column!r}, only {', '.join(cells)}")
         for pair, cell in zip(rows, cells[key(column)], strict=True):
             groups.setdefault(pair.source, set()).update(filter(None, [text_of(cell, column)]))
     return groups
-
-
-def _grouped(pairs: Sequence[Pair]) -> Split:
-    answers = by_source(pairs)
-    return Split(list(answers), list(answers.values()))
 
 
 def _some(split: Split, size: int, seed: int) -> Split:

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from simor_lib.base.errors import InputError
+from simor_lib.base.errors import InputError, file_problem
 from simor_lib.base.pairs import Pair, Pairs
 
 StrPath = str | os.PathLike[str]
@@ -36,7 +36,7 @@ def read_lines(path: StrPath, longest: int = LONGEST_LINE) -> Iterator[str]:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}, line {number}: damaged gzip file ({error})") from None
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+        raise InputError(f"{path}: {file_problem(error)}") from None
 
 
 def read_aligned(source_path: StrPath, target_path: StrPath) -> list[Pair]:

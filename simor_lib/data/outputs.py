@@ -11,9 +11,8 @@ from simor_lib.base.text import tidy
 from simor_lib.data.cells import ABSENT
 from simor_lib.data.columns import is_source_or_id, key
 from simor_lib.data.dataset import Data
+from simor_lib.data.formats import json_lines, suffix_of
 from simor_lib.data.lines import read_lines
-from simor_lib.data.structured import json_lines
-from simor_lib.data.tabular import suffix_of
 
 # The keys of a line of JSON: surely the model's; perhaps the model's; perhaps the right answer.
 PREDICTED = {"prediction", "pred", "hypothesis", "generated", "generated_text"}
@@ -25,8 +24,8 @@ _MEANT = {escape: character for character, escape in ESCAPES.items()}
 
 def is_escaped(data: Data) -> bool:
     """Only data with line breaks is, so that other data keeps its backslashes."""
-    held_back = (own for s in data.splits.values() for own in (s.sources, *s.references))
-    return any("\n" in text for own in chain(data.train, held_back) for text in own)
+    held_out = (texts for s in data.splits.values() for texts in (s.sources, *s.references))
+    return any("\n" in text for texts in chain(data.train, held_out) for text in texts)
 
 
 def _output_key(keys: set[str], path: Path) -> str:
@@ -44,7 +43,7 @@ def _output_key(keys: set[str], path: Path) -> str:
 def _from_json(path: Path) -> Iterator[tuple[str, str | None]]:
     """Each output, and its source if the line names one."""
     lines = dict(json_lines(path))
-    objects = {n: {key(k): v for k, v in own} for n, own in lines.items() if isinstance(own, tuple)}
+    objects = {n: {key(k): v for k, v in one} for n, one in lines.items() if isinstance(one, tuple)}
     name = _output_key(set().union(*objects.values()), path) if objects else ""
     for number, value in lines.items():
         fields = objects.get(number, {name: value})
@@ -79,27 +78,23 @@ def _line_orders(data: Data) -> list[list[str | None]]:
     return orders
 
 
-def _by_source(path: Path, data: Data) -> dict[str | None, list[str]]:
+def read_outputs(path: Path, data: Data) -> list[str]:
+    """One for each test source. A source that has several lines counts once, with the first."""
     lines, orders = _lines(path, is_escaped(data)), _line_orders(data)
-    while all(len(lines) != len(own) for own in orders) and lines and not lines[-1][0].strip():
+    by_length = {len(order): order for order in reversed(orders)}
+    while len(lines) not in by_length and lines and not lines[-1][0].strip():
         lines.pop()
-    if not (order := next((own for own in orders if len(own) == len(lines)), None)):
+    if len(lines) not in by_length:
         rows = f", or for each of your test file's {len(orders[1])} rows" if orders[1:] else ""
         raise InputError(
             f"{path} has {len(lines)} lines for {len(orders[0])} test sources. It needs one "
             f"output for each line of the test.src that `simor export` writes{rows}."
         )
     found: dict[str | None, list[str]] = {}
-    for (output, named), source in zip(lines, order, strict=True):
+    for (output, named), source in zip(lines, by_length[len(lines)], strict=True):
         found.setdefault(named or source, []).append(output)
     if missing := [source for source in orders[0] if source not in found]:
         raise InputError(f"{path}: none of its lines has the test source {missing[0]!r:.200}")
-    return found
-
-
-def read_outputs(path: Path, data: Data) -> list[str]:
-    """One for each test source. A source that has several lines counts once, with the first."""
-    sources, found = data.splits["test"].sources, _by_source(path, data)
-    if differing := sum(len(set(found[source])) > 1 for source in sources):
+    if differing := sum(len(set(found[source])) > 1 for source in orders[0]):
         log.warning("%s: %s sources have differing outputs; the first is scored", path, differing)
-    return [found[source][0] for source in sources]
+    return [found[source][0] for source in orders[0]]

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, Dataset
 
-from simor_lib.base.machine import holding
+from simor_lib.base.machine import signal_blocked
 
 
 def made_ahead(batches: Dataset[Any], helpers: int, **options: Any) -> Iterator[Any]:
@@ -21,5 +21,5 @@ def made_ahead(batches: Dataset[Any], helpers: int, **options: Any) -> Iterator[
     )
     # Slurm's warning of the time limit may reach a job's children. It would end them, and the
     # job would fail before it could requeue itself.
-    with holding("SIGUSR2"):
+    with signal_blocked("SIGUSR2"):
         return iter(loader)

@@ -5,7 +5,7 @@ from functools import cache
 import torch
 
 from simor_lib.base.errors import InputError
-from simor_lib.base.machine import cards, job_has_gpus
+from simor_lib.base.machine import job_has_gpus, visible_gpus
 from simor_lib.base.progress import log
 from simor_lib.models.recipe import Hardware
 
@@ -37,7 +37,7 @@ def _working_kind(knows_mps: bool) -> str:
         return kind
     if job_has_gpus():
         raise InputError(f"This Slurm job has a GPU, but {fault}. {ADVICE}")
-    if has_mps or torch.cuda.is_available() or cards():
+    if has_mps or torch.cuda.is_available() or visible_gpus():
         log.warning("The CPU does this work: there is a GPU, but %s. %s", fault, ADVICE)
     return "cpu"
 

@@ -1,16 +1,16 @@
 """The metrics that can be asked for by name."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from simor_lib.base.checks import hint
 from simor_lib.base.errors import InputError
-from simor_lib.base.pairs import Split
+from simor_lib.base.pairs import Pair, Split
 from simor_lib.base.storage import digest
 from simor_lib.base.text import tidy
+from simor_lib.base.user_code import OF_OUTPUT, UserFunction
 from simor_lib.metrics import translations
-from simor_lib.metrics.judges import Judge, share_row
 from simor_lib.metrics.metric import BuiltIn, Metric
 from simor_lib.metrics.queries import MATCH_LEVELS, MatchLevel, queries_match
 from simor_lib.metrics.translations import Row
@@ -36,8 +36,8 @@ def headline(parameters: Mapping[str, Any], metrics: Collection[str]) -> str:
     return next((name for name in wanted if name in metrics), "loss")
 
 
-def _exact(_: str, output: str, references: list[str]) -> Row:
-    return [int(tidy(output) == references[0])]
+def _exact(_: str, output: str, golds: list[str]) -> Row:
+    return [int(tidy(output) == golds[0])]
 
 
 def _match(level: MatchLevel, _: str, output: str, golds: list[str]) -> Row:
@@ -68,52 +68,51 @@ def accuracies(canonical: Callable[[str], str] = str) -> list[Metric]:
     return [BuiltIn(name, row) for name, row in zip(ACCURACIES, rows, strict=True)]
 
 
-def _valid(forms: Forms, judge: Judge | None, source: str, text: str, targets: list[str]) -> Row:
+def _valid(forms: Forms, match: Metric | None, source: str, text: str, targets: list[str]) -> Row:
     output = tidy(text)
     if output in targets or any(forms.same(source, output, one) for one in targets):
         return [1]
-    return share_row(judge(source, output, targets) if judge else 0)
+    return match.row(source, text, targets) if match else [0]
 
 
-def valid(forms: Forms, judge: Judge | None = None) -> Metric:
-    """Whether an output is a form of one of its references; else the share that `judge` gives."""
-    made_from = digest([repr(forms), judge and judge.function.id])
-    return BuiltIn(
-        "valid", partial(_valid, forms, judge), id=made_from, calls_users_code=bool(judge)
-    )
+def valid(forms: Forms) -> Metric:
+    """Whether an output is a form of one of its references."""
+    return BuiltIn("valid", partial(_valid, forms, None), id=digest([repr(forms), None]))
 
 
-def _own_score(judge: Judge, source: str, output: str, targets: list[str]) -> Row:
-    return share_row(judge(source, tidy(output), targets) / 100)
+def matched(forms: Forms, given: Callable[..., Any], pairs: Sequence[Pair]) -> list[Metric]:
+    """`valid`, with the share that a user's match gives; or beside it, the match's own `score`."""
+    function = UserFunction.of("Argument match", given, OF_OUTPUT)
+    match = Metric(function, "match").tried_on(pairs, is_match=True)
+    if not match.gives_shares:
+        return [valid(forms), BuiltIn("score", match.row, id=function.id, calls_users_code=True)]
+    row, made_from = partial(_valid, forms, match), digest([repr(forms), function.id])
+    return [BuiltIn("valid", row, id=made_from, calls_users_code=True)]
 
 
-def own_score(judge: Judge) -> Metric:
-    return BuiltIn("score", partial(_own_score, judge), id=judge.function.id, calls_users_code=True)
-
-
-def _translation(kind: str, mode: str, tokenizer: str, _: str, output: str, own: list[str]) -> Row:
-    references = own[:1] if mode == "single" else own
+def _translation(kind: str, mode: str, tokenizer: str, _: str, text: str, golds: list[str]) -> Row:
+    references = golds[:1] if mode == "single" else golds
     convention = "best" if mode == "best" else "pooled"
-    return translations.ROWS[kind](output, references, convention, tokenizer)
+    return translations.ROWS[kind](text, references, convention, tokenizer)
 
 
 def _signature(kind: str, mode: str, tokenizer: str, split: Split) -> str:
-    references = [own[:1] for own in split.references] if mode == "single" else split.references
-    return translations.signature(kind, references, mode, tokenizer)
+    counts = {1} if mode == "single" else set(map(len, split.references))
+    return translations.signature(kind, counts, mode, tokenizer)
 
 
 def named(names: Iterable[str], tokenizer: str = "13a") -> list[Metric]:
     """`bleu`, `ter` and `chrf` alone are the usual multi-reference scores, as with `_pooled`."""
     known = {metric.name: metric for metric in accuracies()}
-    rows = {name: partial(_match, level) for name, level in zip(MATCHES, MATCH_LEVELS, strict=True)}
-    rows |= {"exact": partial(_exact), "match_sorted": partial(_match_sorted)}
-    known |= {name: BuiltIn(name, row) for name, row in rows.items()}
+    for name, level in zip(MATCHES, MATCH_LEVELS, strict=True):
+        known[name] = BuiltIn(name, partial(_match, level))
+    for name, row in {"exact": _exact, "match_sorted": _match_sorted}.items():
+        known[name] = BuiltIn(name, row)
     for kind in translations.ROWS:
         for name, mode in {kind: "pooled", **{f"{kind}_{mode}": mode for mode in MODES}}.items():
             how, its_id = (kind, mode, tokenizer), tokenizer * (tokenizer != "13a")
-            known[name] = BuiltIn(
-                name, partial(_translation, *how), partial(_signature, *how), its_id
-            )
+            score, signature = partial(_translation, *how), partial(_signature, *how)
+            known[name] = BuiltIn(name, score, signature, its_id)
     try:
         return [known[name] for name in names]
     except KeyError as error:

@@ -22,11 +22,11 @@ Matrix = NDArray[np.int32]
 Shift = tuple[int, int, int]  # a phrase's length and start, and where it goes
 
 
-class Alignment(NamedTuple):
+class EditPath(NamedTuple):
     distance: int
     taken: list[int]  # how much of the hypothesis each prefix of the reference takes up
-    own: set[int]  # the hypothesis's places that match
-    theirs: set[int]  # the reference's
+    hits: set[int]  # the hypothesis's places that match
+    covered: set[int]  # the reference's
 
 
 def _rows(hypotheses: Matrix, reference: Matrix) -> Iterator[tuple[int, Matrix]]:
@@ -57,23 +57,23 @@ def _distances(hypotheses: list[Words], reference: Matrix) -> list[int]:
     return (last[:, -1] + len(reference)).tolist()
 
 
-def _align(hypothesis: Words, reference: Words) -> Alignment:
+def _align(hypothesis: Words, reference: Words) -> EditPath:
     bands = _rows(np.array([hypothesis]), np.array(reference))
     rows = [dict(enumerate(cells[0].tolist(), start)) for start, cells in bands]
     i, j = len(hypothesis), len(reference)
-    distance, taken, own, theirs = rows[i][j] + j, [0] * (j + 1), set(), set()
+    distance, taken, hits, covered = rows[i][j] + j, [0] * (j + 1), set(), set()
     while i and j:
         is_same = hypothesis[i - 1] == reference[j - 1]
         if rows[i][j] == rows[i - 1].get(j - 1, UNREACHED) - is_same:
             taken[j], i, j = i, i - 1, j - 1
             if is_same:
-                own.add(i)
-                theirs.add(j)
+                hits.add(i)
+                covered.add(j)
         elif rows[i][j] == rows[i - 1].get(j, UNREACHED) + 1:
             i -= 1
         else:
             taken[j], j = i, j - 1
-    return Alignment(distance, taken, own, theirs)
+    return EditPath(distance, taken, hits, covered)
 
 
 def _phrases(hypothesis: Words, reference: Words) -> Iterator[tuple[int, int, int]]:
@@ -89,11 +89,11 @@ def _phrases(hypothesis: Words, reference: Words) -> Iterator[tuple[int, int, in
                     yield i, j, length
 
 
-def _shifts(hypothesis: Words, reference: Words, alignment: Alignment) -> Iterator[Shift]:
+def _shifts(hypothesis: Words, reference: Words, alignment: EditPath) -> Iterator[Shift]:
     """A phrase moves only if it has a wrong word where it stands and where it would go."""
-    _, taken, own, theirs = alignment
+    _, taken, hits, covered = alignment
     for i, j, length in _phrases(hypothesis, reference):
-        is_right = own.issuperset(range(i, i + length)) or theirs.issuperset(range(j, j + length))
+        is_right = hits.issuperset(range(i, i + length)) or covered.issuperset(range(j, j + length))
         if not is_right and not i < taken[j + 1] <= i + length:
             yield from ((length, i, place) for place in dict.fromkeys(taken[j : j + length + 1]))
 

@@ -12,10 +12,10 @@ from simor_lib.base.project import Profile
 from simor_lib.data.cfq import SplitName
 from simor_lib.data.columns import Lists
 from simor_lib.data.corpus import CorpusName
-from simor_lib.data.division import SplitBy
+from simor_lib.data.splitting import SplitBy
 from simor_lib.engines import EngineName
 from simor_lib.metrics.queries import MatchLevel
-from simor_lib.metrics.tokenizers import Tokenizer
+from simor_lib.metrics.translations import Tokenizer
 from simor_lib.models.recipe import ModelKind
 from simor_lib.parameters.types import (
     Ablation,

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from simor_lib.base.checks import Count, CountOrAuto, Positive
-from simor_lib.base.machine import cards, cores
+from simor_lib.base.machine import cores, visible_gpus
 from simor_lib.base.project import home
 from simor_lib.base.storage import read_stored
 from simor_lib.models.recipe import Device, Hardware, Precision
@@ -82,7 +82,7 @@ class Setup(BaseModel):
         """How many runs this machine does at a time."""
         if self.workers != "auto":
             return self.workers
-        return (self.device != "cpu" and len(cards())) or max(cores() // self.threads, 1)
+        return (self.device != "cpu" and len(visible_gpus())) or max(cores() // self.threads, 1)
 
     @property
     def out_path(self) -> Path:

@@ -25,10 +25,9 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
-from simor_lib.base.cell import kernel_shell
 from simor_lib.base.errors import InputError, RunError, describe
-from simor_lib.base.machine import cards, holding
-from simor_lib.base.progress import log, show_progress
+from simor_lib.base.machine import signal_blocked, visible_gpus
+from simor_lib.base.progress import kernel_shell, log, show_progress
 
 Result = TypeVar("Result")
 
@@ -114,7 +113,7 @@ def _spawning() -> Iterator[None]:
     try:
         sys.modules["__main__"] = ModuleType("__main__")
         os.environ.update(ALLOCATOR | before | paths)
-        with holding("SIGINT"):
+        with signal_blocked("SIGINT"):
             yield
     finally:
         sys.modules["__main__"] = main
@@ -125,7 +124,7 @@ def _spawning() -> Iterator[None]:
 
 def warm_up() -> None:
     """Start the workers' server, if they have one, so that it imports while this process plans."""
-    if _context(bool(cards())).get_start_method() == "forkserver":
+    if _context(bool(visible_gpus())).get_start_method() == "forkserver":
         resource_tracker.ensure_running()  # first, as its start lets Ctrl-C through again
         with _spawning():
             forkserver.ensure_running()
@@ -166,7 +165,7 @@ class Slot:
 def _slots(count: int) -> Iterator[list[Slot]]:
     """Slots take the cards in turn."""
     their_end, our_end = multiprocessing.Pipe(duplex=False)
-    own = cards()
+    own = visible_gpus()
     turns = cycle(own if len(own) > 1 else [None])
     slots = [Slot(their_end, _context(bool(own)), next(turns)) for _ in range(count)]
     try:

@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from html import escape
 
-from simor_lib.base.cell import CellHandler, Display, kernel_shell
-from simor_lib.base.progress import duration
+from simor_lib.base.progress import CellHandler, Display, duration, kernel_shell
 from simor_lib.show.colours import COLOURS
 
 Point = tuple[int, str, str, float]  # step, split, metric, value

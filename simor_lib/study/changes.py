@@ -6,17 +6,16 @@ from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
-from simor_lib.base.arguments import checked
-from simor_lib.base.checks import MOST_TARGETS, Factor
+from simor_lib.base.checks import MOST_TARGETS, Factor, checked
 from simor_lib.base.errors import InputError
-from simor_lib.base.pairs import Pair
+from simor_lib.base.pairs import Pair, by_source
 from simor_lib.base.progress import log
 from simor_lib.base.storage import digest
 from simor_lib.base.text import wording
 from simor_lib.base.user_code import OF_PAIR, UserFunction
 from simor_lib.data.dataset import Data
-from simor_lib.data.division import by_source, first_targets, tidied
-from simor_lib.data.frames import pairs_of
+from simor_lib.data.frames import pairs_of, tidied
+from simor_lib.data.splitting import first_targets
 from simor_lib.models.recipe import Recipe
 from simor_lib.study.arms import Arm, Change, Made
 from simor_lib.study.fitting import about

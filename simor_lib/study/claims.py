@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import PositiveFloat
 
-from simor_lib.base.arguments import checked
+from simor_lib.base.checks import checked
 from simor_lib.base.errors import InputError
 from simor_lib.metrics.intervals import Difference
 

@@ -6,8 +6,15 @@ from dataclasses import asdict, replace
 from itertools import combinations
 from typing import Any
 
-from simor_lib.base.arguments import checked
-from simor_lib.base.checks import MOST_TARGETS, Count, CountOrAuto, Positive, Seed, explained
+from simor_lib.base.checks import (
+    MOST_TARGETS,
+    Count,
+    CountOrAuto,
+    Positive,
+    Seed,
+    checked,
+    explained,
+)
 from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair
 from simor_lib.base.progress import log

@@ -9,8 +9,8 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock
 
 from simor_lib.base.errors import InputError
+from simor_lib.base.machine import git
 from simor_lib.base.progress import log
-from simor_lib.base.provenance import git
 from simor_lib.base.storage import read_stored, slug, write_stored
 from simor_lib.study.choices import read_choices
 from simor_lib.study.records import Record, read_record, record_path, require_comparable

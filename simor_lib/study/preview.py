@@ -8,9 +8,9 @@ from itertools import islice
 
 import pandas as pd
 
+from simor_lib.base.pairs import by_source
 from simor_lib.data.caveats import caveats
 from simor_lib.data.dataset import Data
-from simor_lib.data.division import by_source
 from simor_lib.show.formats import listed
 from simor_lib.show.texts import MOST_CHARACTERS, Texts
 from simor_lib.study.choices import Choices

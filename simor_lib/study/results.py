@@ -11,8 +11,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from simor_lib.base.arguments import checked
-from simor_lib.base.checks import Count, Norm, hint
+from simor_lib.base.checks import Count, Norm, checked, hint
 from simor_lib.base.errors import InputError
 from simor_lib.base.project import shipped
 from simor_lib.data.dataset import Data

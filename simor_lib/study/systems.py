@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simor_lib.base.arguments import checked
+from simor_lib.base.checks import checked
 from simor_lib.base.errors import InputError
 from simor_lib.data.dataset import Data
 from simor_lib.data.outputs import read_outputs

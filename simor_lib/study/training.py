@@ -14,8 +14,8 @@ from filelock import FileLock
 from safetensors import SafetensorError, safe_open
 
 from simor_lib.base.errors import InputError, batch_advice, if_memory_runs_out
+from simor_lib.base.machine import provenance
 from simor_lib.base.pairs import Pair, Split, TrainingPairs
-from simor_lib.base.provenance import provenance
 from simor_lib.base.storage import SCRATCH, digest, parse_stored, read_stored, slug, write_stored
 from simor_lib.engines import (
     CHECKPOINT,

@@ -149,7 +149,7 @@ def further_arms(params: Params) -> list[Arm]:
 
 def further_metrics(params: Params) -> list[str | Metric]:
     return [
-        Metric.named(UserFunction.named("your_metrics", name)) if ":" in name else name
+        Metric(UserFunction.named("your_metrics", name)) if ":" in name else name
         for name in params.your_metrics
     ]
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from simor_lib.base.pairs import by_source
 from simor_lib.base.project import located
 from simor_lib.data.cfq import load_cfq
-from simor_lib.data.columns import Wanted
+from simor_lib.data.columns import ColumnSpec
 from simor_lib.data.dataset import Data
-from simor_lib.data.division import by_source
 from simor_lib.data.download import DataFolder
 from simor_lib.data.frames import pairs_of
 from simor_lib.data.further import file_of
@@ -65,7 +65,9 @@ def tatoeba(params: Params) -> Data:
 
 def cogs(params: Params) -> Data:
     def read(name: str) -> pd.DataFrame:
-        rows = pairs_of(name, file_of("cogs", f"{name}.tsv", params.data_folder), Wanted("1", "2"))
+        rows = pairs_of(
+            name, file_of("cogs", f"{name}.tsv", params.data_folder), ColumnSpec("1", "2")
+        )
         (kinds,) = rows.others.values()
         return pd.DataFrame(rows).assign(kind=list(map(str, kinds)))
 

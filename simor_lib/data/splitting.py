@@ -12,45 +12,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simor_lib.base.errors import InputError
-from simor_lib.base.pairs import Pair, Pairs, shuffled
-from simor_lib.base.text import single_spaced, tidy, wording
+from simor_lib.base.pairs import Pair, Pairs, Split, by_source, shuffled
+from simor_lib.base.text import single_spaced, wording
 
-HELD_BACK = ("test", "validation")  # that every data set has
+HELD_OUT = ("test", "validation")  # that every data set has
 FEW = 10  # sources in a part
 NOTABLE = 3  # percent
 
 Keys = NDArray[np.uint64]
 SplitBy = Literal["hash", "position"]
 Groups = Mapping[str, Collection[str]]  # for each source, its rows' values in the column `group`
-Answers = dict[str, list[str]]  # each source's distinct targets, in the file's order
-
-
-def tidied(pairs: Pairs) -> Pairs:
-    for place, pair in enumerate(pairs):
-        if (own := Pair(*map(tidy, pair))) != pair:  # else the caller's pair is shared
-            pairs[place] = own
-    return pairs
-
-
-def by_source(pairs: Iterable[Pair]) -> Answers:
-    answers: dict[str, dict[str, None]] = {}
-    for source, target in pairs:
-        answers.setdefault(source, {})[target] = None
-    return {source: list(targets) for source, targets in answers.items()}
 
 
 def first_targets(pairs: Sequence[Pair]) -> list[Pair]:
     """Each source with its first target, as many times as its most repeated row is there."""
     repeats = Counter(pairs)
     return [
-        Pair(source, own[0])
-        for source, own in by_source(pairs).items()
-        for _ in range(max(repeats[Pair(source, target)] for target in own))
+        Pair(source, targets[0])
+        for source, targets in by_source(pairs).items()
+        for _ in range(max(repeats[Pair(source, target)] for target in targets))
     ]
 
 
 @dataclass(frozen=True)
-class Splitting:
+class Splitter:
     """A part that is split off takes `percent` of the training sources, up to `most` of them."""
 
     percent: float
@@ -68,7 +53,7 @@ class Splitting:
         """
         share = self.percent / 100
         for name in parts:
-            places = (keys if name == HELD_BACK[0] else ~keys) / 2**64
+            places = (keys if name == HELD_OUT[0] else ~keys) / 2**64
             count = (places < share).sum() if len(keys) * share > FEW else len(keys) * share
             yield keys[places.argsort()[: self._size(count, len(keys))]]
 
@@ -79,9 +64,8 @@ class Splitting:
 
     def _keys(self, rows: list[Pair], groups: Groups) -> Keys:
         """For each row, a hash that it shares with those that it must stay with."""
-        names: Iterable[str] = map(
-            wording if self.by == "hash" else _spelling, (p.source for p in rows)
-        )
+        spell = wording if self.by == "hash" else _spelling
+        names: Iterable[str] = (spell(pair.source) for pair in rows)
         if groups:
             names = joined(list(names), [groups[pair.source] for pair in rows])
         hashes = (sha256(f"{self.seed} {name}".encode()).digest()[:8] for name in names)
@@ -91,14 +75,12 @@ class Splitting:
         self, rows: list[Pair], parts: Sequence[str], groups: Groups
     ) -> dict[str, list[Pair]]:
         """Each part's rows, and under "train" the others."""
-        keys, choose = (
-            self._keys(rows, groups),
-            self._by_hash if self.by == "hash" else self._by_position,
-        )
+        keys = self._keys(rows, groups)
+        choose = self._by_hash if self.by == "hash" else self._by_position
         chosen = choose(keys[np.sort(np.unique(keys, return_index=True)[1])], parts)
         left, found = np.ones(len(rows), bool), {}
-        for name, own in zip(parts, chosen, strict=True):
-            places = np.flatnonzero(left & np.isin(keys, own)).tolist()
+        for name, part_keys in zip(parts, chosen, strict=True):
+            places = np.flatnonzero(left & np.isin(keys, part_keys)).tolist()
             if self.by == "hash":  # so that sorting the file changes no test set
                 places.sort(key=lambda place: (keys[place], rows[place].source))
             left[places], found[name] = False, [rows[place] for place in places]
@@ -116,58 +98,54 @@ def joined(keys: Sequence[str], groups: Sequence[Collection[str]]) -> list[str]:
     from scipy.cluster.hierarchy import DisjointSet  # noqa: PLC0415  # it takes a second
 
     sets = DisjointSet()
-    for key, own in zip(keys, groups, strict=True):
-        for member in (key, *((group,) for group in own)):
+    for key, names in zip(keys, groups, strict=True):
+        for member in (key, *((group,) for group in names)):
             sets.add(member)
             sets.merge(key, member)
-    names: dict[object, str] = {}
+    firsts: dict[object, str] = {}
     for members in sets.subsets():
         first = min((one[0] for one in members if isinstance(one, tuple)), default=None)
-        names |= {one: first or one for one in members}
-    return [names[key] for key in keys]
+        firsts |= {one: first or one for one in members}
+    return [firsts[key] for key in keys]
 
 
-@dataclass(frozen=True)
-class Divided:
-    train: list[Pair]
-    held_back: dict[str, Answers]
-    facts: dict[str, float]  # what left, and what training shares with the other parts
-
-
-def _overlaps(train: list[Pair], test: Answers) -> dict[str, float]:
-    tested = {target for own in test.values() for target in own}
+def _overlaps(train: list[Pair], test: list[list[str]]) -> dict[str, float]:
+    tested = {target for references in test for target in references}
     known = {pair.target for pair in train if pair.target in tested}
-    seen = 100 * sum(not known.isdisjoint(own) for own in test.values()) / len(test)
-    is_constant = (
-        len(tested) == 1 and len(test) >= FEW and any(p.target not in tested for p in train)
-    )
-    return {"seen_targets": seen * (seen > NOTABLE), "one_test_target": len(test) * is_constant}
+    seen = 100 * sum(not known.isdisjoint(references) for references in test) / len(test)
+    is_one = len(tested) == 1 and len(test) >= FEW and any(p.target not in tested for p in train)
+    return {"seen_targets": seen * (seen > NOTABLE), "one_test_target": len(test) * is_one}
 
 
-def divide(train: Pairs, given: dict[str, Pairs], splitting: Splitting, groups: Groups) -> Divided:
-    """The parts that are not `given` are split off. An earlier one has first claim on a source."""
-    held_back, taken, shared = {}, set[str](), 0
+def split_pairs(
+    train: Pairs, given: Mapping[str, Pairs], splitter: Splitter, groups: Groups
+) -> tuple[list[Pair], dict[str, Split], dict[str, float]]:
+    """The training pairs, the held-out splits, and facts about what left and what overlaps.
+
+    The parts that are not `given` are split off. An earlier one has first claim on a source.
+    """
+    parts, taken = {}, set[str]()
     for name, rows in given.items():
-        own = [pair for pair in rows if pair.source not in taken]
-        held_back[name], shared = by_source(own), shared + len(rows) - len(own)
-        taken |= held_back[name].keys()
-    kept = [pair for pair in train if pair.source not in taken]
-    shared += len(train) - len(kept)
-    if kept and (missing := [name for name in HELD_BACK if name not in given]):
-        parts = splitting.split(kept, missing, groups)
-        kept = parts.pop("train")
-        held_back |= {name: by_source(own) for name, own in parts.items()}
-    for name, part in {"training": kept, **held_back}.items():
+        parts[name] = [pair for pair in rows if pair.source not in taken]
+        taken.update(pair.source for pair in rows)
+    parts["train"] = [pair for pair in train if pair.source not in taken]
+    count = sum(map(len, (train, *given.values())))
+    shared = count - sum(map(len, parts.values()))
+    if parts["train"] and (missing := [name for name in HELD_OUT if name not in given]):
+        parts |= splitter.split(parts["train"], missing, groups)
+    kept = parts.pop("train")
+    for name, part in {"training": kept, **parts}.items():
         if not part:
             raise InputError(
                 f"No {name} pair is left once each source is in only one of train, validation and "
                 f"test. Give more distinct {'groups' if groups else 'sources'}."
             )
-    trained = {wording(pair.source) for pair in kept} if given else set()
-    alike = {name: sum(wording(s) in trained for s in own) for name, own in held_back.items()}
+    splits = {name: Split.grouped(part) for name, part in parts.items()}
     empty = sum(pairs.dropped for pairs in (train, *given.values()))
-    gone = 100 * (empty + shared) / (empty + sum(map(len, (train, *given.values()))))
+    gone = 100 * (empty + shared) / (empty + count)
     facts = {"dropped_empty": empty, "dropped_shared": shared, "left_out": gone * (gone > NOTABLE)}
-    facts |= {f"alike_{name}": count for name, count in alike.items()}
-    in_order = {name: held_back[name] for name in reversed(HELD_BACK)} | held_back
-    return Divided(kept, in_order, facts | _overlaps(kept, held_back["test"]))
+    trained = {wording(pair.source) for pair in kept} if given else set()
+    for name, split in splits.items():
+        facts[f"alike_{name}"] = sum(wording(source) in trained for source in split.sources)
+    in_order = {name: splits[name] for name in reversed(HELD_OUT)} | splits
+    return kept, in_order, facts | _overlaps(kept, splits["test"].references)
