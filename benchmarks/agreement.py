@@ -9,10 +9,10 @@ from statistics import mean
 from typing import Any
 from unittest.mock import patch
 
-from torch import nn
-
 from simor_lib.app.grid import run_grid
 from simor_lib.app.selection import plan
+from torch import nn
+
 from simor_lib.base.progress import show_progress
 from simor_lib.engines.torch_engine import training
 from simor_lib.models.dropout import Dropout

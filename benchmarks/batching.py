@@ -9,10 +9,11 @@ from dataclasses import replace
 from functools import partial
 from statistics import mean
 
+from simor_lib.papers.which.cases import CASES, Case
+
 from simor_lib import Arm, Study, first_target, fresh_targets
 from simor_lib.base.machine import computes_bf16
 from simor_lib.models.recipe import Hardware
-from simor_lib.papers.which.cases import CASES, Case
 from simor_lib.parameters.params import Params, load_params
 from simor_lib.running.estimate import TrainingTrial
 from simor_lib.running.workers import outcomes

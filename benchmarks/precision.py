@@ -4,8 +4,9 @@ import sys
 from dataclasses import replace
 from statistics import mean
 
-from simor_lib import Arm, Study
 from simor_lib.papers.which.cases import CASES
+
+from simor_lib import Arm, Study
 from simor_lib.parameters.params import Params, load_params
 from simor_lib.study.frames import mean_and_spread
 

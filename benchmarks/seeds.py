@@ -6,9 +6,10 @@ The spread over seeds and items is that of the nearest earlier runs, which are c
 from dataclasses import replace
 from pathlib import Path
 
-from simor_lib import load_results
 from simor_lib.papers.which.cases import CASES
 from simor_lib.papers.which.claims import family
+
+from simor_lib import load_results
 from simor_lib.study.comparison import estimate
 
 FIGURES = Path(__file__).parents[1] / "figures"

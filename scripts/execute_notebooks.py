@@ -10,8 +10,8 @@ from pathlib import Path
 import nbformat
 import papermill
 from nbformat import NotebookNode
-
 from simor_lib.app.page import write_page
+
 from simor_lib.base.storage import digest
 from simor_lib.study.folder import read_records
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from simor_lib.app.cli import main as simor
 from simor_lib.data.further import file_of
+
 from simor_lib.parameters.params import Params, load_params, read_parameter_file
 
 ROOT = Path(__file__).resolve().parents[1]

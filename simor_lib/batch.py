@@ -12,9 +12,8 @@ from typing import Any
 from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
-from simor_lib.base.cell import stderr_to_terminal
 from simor_lib.base.errors import InputError, RunError, describe, interruptible
-from simor_lib.base.progress import TICK, log, quietly
+from simor_lib.base.progress import TICK, log, quietly, stderr_to_terminal
 from simor_lib.base.project import editable
 from simor_lib.base.storage import scratch_path
 from simor_lib.parameters.cells import INJECTED_CELL

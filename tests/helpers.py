@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import nbformat
-
 from simor_lib.app.cli import main
+
 from simor_lib.metrics.built_in import named
 from simor_lib.metrics.metric import Scorer
 from simor_lib.parameters.params import Params, load_params

@@ -4,16 +4,16 @@ from pathlib import Path
 
 import pytest
 from helpers import ROOT, tiny
-
-from scripts import make_records
 from simor_lib.app import selection
-from simor_lib.base.storage import digest
 from simor_lib.papers.mt.paraphraser import Paraphraser
 from simor_lib.papers.which.claims import run_names
+from simor_lib.targets.paraphrases import Paraphrases
+
+from scripts import make_records
+from simor_lib.base.storage import digest
 from simor_lib.parameters.params import Params, load_params, read_parameter_file
 from simor_lib.study.folder import is_committed, read_records
 from simor_lib.study.records import run_name
-from simor_lib.targets.paraphrases import Paraphrases
 
 EVERY_CONDITION = {
     "profile": "laptop",

@@ -10,18 +10,18 @@ import sacrebleu
 from helpers import scored, tiny
 from hypothesis import given
 from hypothesis import strategies as st
-
-from simor_lib import queries_match
 from simor_lib.app import selection
 from simor_lib.app.outputs import draw
+from simor_lib.data.cfq import load_cfq
+from simor_lib.papers.linking.task import SQL, with_orders
+from simor_lib.papers.mt import study as mt
+
+from simor_lib import queries_match
 from simor_lib.base.pairs import Pair, Split
 from simor_lib.data import multi30k
-from simor_lib.data.cfq import load_cfq
 from simor_lib.data.download import DataFolder
 from simor_lib.metrics.built_in import MATCHES
 from simor_lib.papers.cfq import study as cfq
-from simor_lib.papers.linking.task import SQL, with_orders
-from simor_lib.papers.mt import study as mt
 from simor_lib.study.folder import add_record
 from simor_lib.targets.cfq_queries import Query, parse_query
 from simor_lib.targets.grouping import grouped, ungrouped

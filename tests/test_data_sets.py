@@ -10,14 +10,14 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 from helpers import tiny
-
-from simor_lib import InputError
-from simor_lib.data import cfq, multi30k, wmt
 from simor_lib.data.cfq_order import in_our_order
-from simor_lib.data.download import DataFolder
 from simor_lib.data.generated_queries import generate_queries
 from simor_lib.data.generated_sentences import generate_corpus
 from simor_lib.papers.cfq.data import count_shapes, divide
+
+from simor_lib import InputError
+from simor_lib.data import cfq, multi30k, wmt
+from simor_lib.data.download import DataFolder
 
 
 @pytest.fixture

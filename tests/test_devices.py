@@ -11,9 +11,9 @@ import pytest
 import torch
 from engine_helpers import SENTENCES, each_model, train
 from helpers import small_recipe, tiny
+from simor_lib.app import grid, selection
 
 from simor_lib import InputError
-from simor_lib.app import grid, selection
 from simor_lib.base.errors import RunError
 from simor_lib.base.machine import JOB_GPUS
 from simor_lib.engines import devices, installed, torch_engine

@@ -6,10 +6,10 @@ from types import ModuleType
 
 import pytest
 from helpers import run_cells, run_papermill, tiny, write_jsonl
-
 from simor_lib.app import one_run as views
 from simor_lib.app import selection
 from simor_lib.papers.linking.task import SQL
+
 from simor_lib.study.runs import Run
 from simor_lib.study.training import Training
 

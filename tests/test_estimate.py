@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 import torch
 from helpers import tiny
-
-from simor_lib import InputError
 from simor_lib.app import grid
 from simor_lib.papers.mt import study as mt
+
+from simor_lib import InputError
 from simor_lib.running import estimate
 from simor_lib.running.estimate import Job, Pace, side_by_side
 

@@ -11,6 +11,7 @@ import transformers
 from engine_helpers import CPU, kept_weights
 from hypothesis import example, given
 from hypothesis import strategies as st
+from simor_lib.app.yours.study import load_study
 from test_pretrained import SIZES, make_fsmt, make_marian, write_vocabulary
 from test_resuming import kill_at
 from tokenizers import SentencePieceUnigramTokenizer
@@ -18,7 +19,6 @@ from tokenizers.models import Unigram
 from tokenizers.pre_tokenizers import ByteLevel
 
 from simor_lib import Arm, Data, InputError, Recipe, Study, load_run
-from simor_lib.app.yours.study import load_study
 from simor_lib.engines import CHECKPOINT, get_engine, installed, pretrained_vocabulary
 from simor_lib.engines.pretrained_engine.loading import grow, original
 from simor_lib.engines.pretrained_engine.tokens import FIRST_OWN

@@ -8,10 +8,10 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 from helpers import ROOT, simor, tiny, write_jsonl
-
-from simor_lib import load_run
 from simor_lib.app import grid, outputs, selection
 from simor_lib.app.folders import settled
+
+from simor_lib import load_run
 from simor_lib.parameters.params import Params, load_params
 from simor_lib.study.folder import add_record, read_records
 

@@ -8,13 +8,13 @@ import pytest
 import torch
 from engine_helpers import CPU, SENTENCES, each_engine, each_model, enough_to_learn, train
 from helpers import ROOT, small_recipe, tiny
+from simor_lib.app import grid, selection
 from test_fine_tuning import PAIRS, models  # noqa: F401
 from test_fine_tuning import recipe as fine_tuning
 from test_pretrained import TEXTS
 from test_resuming import kill_at, training
 
 from simor_lib import Arm, Data, Recipe, Study
-from simor_lib.app import grid, selection
 from simor_lib.base.errors import RunError
 from simor_lib.engines import get_engine, torch_engine
 from simor_lib.engines.devices import TYPES

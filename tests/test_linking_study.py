@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 from engine_helpers import needs_opennmt
 from helpers import run_papermill, tiny
-
 from simor_lib.app import selection
 from simor_lib.papers.linking import study as linking
 from simor_lib.papers.linking.cells import gather
 from simor_lib.papers.linking.tables import variants_table
+
 from simor_lib.parameters.params import RunParams
 from simor_lib.study.folder import read_records
 from simor_lib.study.records import Score

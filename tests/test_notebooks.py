@@ -9,10 +9,10 @@ import papermill
 import pytest
 from engine_helpers import needs_opennmt
 from helpers import ROOT, run_papermill, tiny
-
-from simor_lib import load_results
 from simor_lib.app import executing
 from simor_lib.app.cli import main
+
+from simor_lib import load_results
 from simor_lib.base.errors import RunError
 from simor_lib.study.folder import read_records
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 from helpers import run_cells, tiny
+from simor_lib.papers.which.paraphrased import _for_corpus
 
 from simor_lib import (
     Arm,
@@ -19,7 +20,6 @@ from simor_lib import (
     orders,
 )
 from simor_lib.notebook import data_sets, grown_to, load_material
-from simor_lib.papers.which.paraphrased import _for_corpus
 from simor_lib.parameters.params import Params, load_params
 from simor_lib.study.results import Results
 from simor_lib.study.sizing import sizes

@@ -8,8 +8,8 @@ import pytest
 from helpers import ROOT
 from IPython.core.formatters import DisplayFormatter
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
-
 from simor_lib.app.page import write_page
+
 from simor_lib.show.formats import Sentence, Table
 from simor_lib.show.style import panels
 

@@ -4,7 +4,6 @@ from collections import Counter
 
 import pytest
 from helpers import tiny
-
 from simor_lib.app.selection import runs_of
 from simor_lib.papers.mt import paraphraser
 from simor_lib.papers.mt import study as mt

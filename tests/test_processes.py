@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 import pytest
 from helpers import start_grid, timeless, tiny, wait_for
-
 from simor_lib.app import selection
 from simor_lib.app.cli import main
+
 from simor_lib.base.errors import InputError, RunError
 from simor_lib.engines import CHECKPOINT
 from simor_lib.parameters.params import RunParams

@@ -13,13 +13,13 @@ import pytest
 from helpers import ROOT
 from IPython.core.formatters import DisplayFormatter
 from PIL import Image
-
 from simor_lib.app.cli import main
+from simor_lib.papers.mt import tables
+from simor_lib.show.heat import heat_panel
+
 from simor_lib.papers import findings, planned
 from simor_lib.papers.cfq import figure3
-from simor_lib.papers.mt import tables
 from simor_lib.show.formats import Table
-from simor_lib.show.heat import heat_panel
 from simor_lib.show.style import panels
 from simor_lib.show.texts import Texts
 from simor_lib.study import verdicts

@@ -15,9 +15,9 @@ import pytest
 import torch
 from engine_helpers import CPU, each_engine, kept_weights, needs_opennmt
 from helpers import ROOT, tiny
+from simor_lib.app import selection
 
 from simor_lib import InputError, load_run
-from simor_lib.app import selection
 from simor_lib.base.errors import RunError
 from simor_lib.data.download import DataFolder
 from simor_lib.engines import CHECKPOINT, checkpoints

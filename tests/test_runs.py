@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 from helpers import tiny
-
-from simor_lib import InputError
 from simor_lib.app import grid, selection
 from simor_lib.app.cli import main
 from simor_lib.data.generated_queries import generate_queries
+
+from simor_lib import InputError
 from simor_lib.papers.cfq import data as cfq_data
 from simor_lib.parameters.params import RunParams
 from simor_lib.study import finishing

@@ -6,11 +6,11 @@ import shutil
 import nbformat
 import pytest
 from helpers import ROOT, simor
+from simor_lib.app.looking import looks
+from simor_lib.app.page import write_page
 
 from scripts.execute_notebooks import NOTEBOOKS, OF_RECORDS, PAGES, executed, made_from
 from simor_lib import Arm, InputError, orders
-from simor_lib.app.looking import looks
-from simor_lib.app.page import write_page
 from simor_lib.notebook import stored
 from simor_lib.parameters.params import Params, load_params
 

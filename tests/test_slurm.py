@@ -12,9 +12,9 @@ from types import SimpleNamespace
 
 import pytest
 from helpers import start_grid, timeless, tiny, wait_for
+from simor_lib.app import grid, selection
 
 from simor_lib import InputError
-from simor_lib.app import grid, selection
 from simor_lib.engines import CHECKPOINT
 from simor_lib.running import slurm
 from simor_lib.running.dispatch import do_all

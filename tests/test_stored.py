@@ -7,9 +7,9 @@ import pytest
 import yaml
 from engine_helpers import each_engine
 from helpers import ROOT, tiny
-
 from simor_lib.app import selection
 from simor_lib.app.kept import parameters_of
+
 from simor_lib.parameters.params import RunParams
 
 pytestmark = each_engine

@@ -4,6 +4,7 @@ from helpers import scored
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sacrebleu.metrics import TER
+from simor_lib.papers.mt.study import METRICS
 
 from simor_lib import InputError, score_translations
 from simor_lib.base.pairs import Split
@@ -15,7 +16,6 @@ from simor_lib.metrics.translations import (
     corpus_ter,
     ter_row,
 )
-from simor_lib.papers.mt.study import METRICS
 from simor_lib.study.records import Score
 
 CAT, DOG, BIRDS = (
@@ -54,6 +54,18 @@ def test_best_takes_one_reference_where_pooled_takes_from_all():
         max(sacrebleu.sentence_bleu(CAT, [r]).score for r in references[0])
     )
     assert pooled.bleu > best.bleu
+
+
+def test_each_score_is_computed_once_and_only_when_it_is_asked_for(monkeypatch):
+    calls = []
+    monkeypatch.setattr(
+        "simor_lib.metrics.translations.ter_row", lambda *row: calls.append(row) or ter_row(*row)
+    )
+    scores = score_translations([CAT, DOG], [[CAT], [BIRDS]])
+    assert (scores.bleu, "TER|" in scores.signature, calls) == (pytest.approx(50), True, [])
+    assert scores.ter == 50
+    assert "ter=50.0" in repr(scores)
+    assert len(calls) == 2
 
 
 def test_an_empty_output_is_scored():
@@ -149,10 +161,7 @@ def test_the_caller_can_choose_the_tokeniser():
 
 
 @pytest.mark.parametrize(("language", "published"), [("zh", 49.1039), ("ja", 41.1660)])
-def test_wmt22s_published_bleu_is_the_default(real_data, monkeypatch, language, published):
-    monkeypatch.setattr(
-        "simor_lib.metrics.translations.ter_row", lambda *_: [0, 1, 1]
-    )  # it is slow
+def test_wmt22s_published_bleu_is_the_default(real_data, language, published):
     outputs, references = (
         list(read_lines(real_data / "wmt" / "wmt22" / f"en-{language}.{name}.{language}.gz"))
         for name in ("hyp.Online-B", "ref.A")

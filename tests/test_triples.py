@@ -5,11 +5,11 @@ import re
 import pytest
 import torch
 from helpers import ROOT, tiny
+from simor_lib.app import selection
+from simor_lib.data.cfq import load_cfq
 
 from simor_lib import Arm, Data, InputError, Recipe, Study, load_run, queries_match
-from simor_lib.app import selection
 from simor_lib.base.pairs import Pair
-from simor_lib.data.cfq import load_cfq
 from simor_lib.data.download import DataFolder
 from simor_lib.models.kinds import build_model
 from simor_lib.models.packing import padded

@@ -9,15 +9,15 @@ import pytest
 import yaml
 from helpers import ROOT, scored
 from scipy import stats
+from simor_lib.app import selection
+from simor_lib.papers.mt import controls as mt_controls
+from simor_lib.papers.mt.study import METRICS
 
 from benchmarks.coverage import SPREADS, coverage
 from simor_lib import score_translations
-from simor_lib.app import selection
 from simor_lib.base.pairs import Split
 from simor_lib.metrics.intervals import Difference, over_seeds
 from simor_lib.papers import planned
-from simor_lib.papers.mt import controls as mt_controls
-from simor_lib.papers.mt.study import METRICS
 from simor_lib.parameters.params import Params, load_params
 from simor_lib.study import verdicts
 from simor_lib.study.claims import Claim, Family

@@ -8,6 +8,13 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 from helpers import ROOT, simor, tiny
+from simor_lib.app.which import data_sets, outputs
+from simor_lib.data.further import SOURCES, file_of
+from simor_lib.papers.mt.paraphraser import Paraphraser
+from simor_lib.papers.which import claims, data, views
+from simor_lib.papers.which.cases import GENERATED, REAL
+from simor_lib.papers.which.paraphrased import paraphrased, translations
+from simor_lib.targets.paraphrases import Paraphrases
 
 from benchmarks import seeds
 from simor_lib import (
@@ -23,17 +30,10 @@ from simor_lib import (
     many_targets,
     random_target,
 )
-from simor_lib.app.which import data_sets, outputs
 from simor_lib.data.download import DataFolder
-from simor_lib.data.further import SOURCES, file_of
-from simor_lib.papers.mt.paraphraser import Paraphraser
-from simor_lib.papers.which import claims, data, views
-from simor_lib.papers.which.cases import GENERATED, REAL
-from simor_lib.papers.which.paraphrased import paraphrased, translations
 from simor_lib.parameters.params import Params, load_params
 from simor_lib.study.folder import read_records
 from simor_lib.study.records import Score
-from simor_lib.targets.paraphrases import Paraphrases
 
 COMMITTED = ROOT / "figures" / "laptop-targets"
 DROPOUTS = [0.0, 0.1, 0.3]

@@ -9,13 +9,13 @@ import nbformat
 import pandas as pd
 import pytest
 from helpers import run_papermill, simor, tiny
+from simor_lib.app import selection
+from simor_lib.app.grid import run_grid
+from simor_lib.app.outputs import draw
 
 from benchmarks.coverage import SPREADS
 from benchmarks.power import measured
 from simor_lib import InputError, load_run
-from simor_lib.app import selection
-from simor_lib.app.grid import run_grid
-from simor_lib.app.outputs import draw
 from simor_lib.show.formats import write
 from simor_lib.study.answer import sentence
 from simor_lib.study.answer_views import answer

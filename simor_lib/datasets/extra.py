@@ -8,12 +8,11 @@ from zipfile import BadZipFile, ZipFile
 import pandas as pd
 
 from simor_lib.base.errors import InputError
-from simor_lib.base.pairs import Pair, Split, sample
+from simor_lib.base.pairs import Pair, Split, by_source, sample
 from simor_lib.base.project import located
 from simor_lib.base.storage import replacing
-from simor_lib.data.columns import Wanted
+from simor_lib.data.columns import ColumnSpec
 from simor_lib.data.dataset import Data
-from simor_lib.data.division import by_source
 from simor_lib.data.download import DataFolder
 from simor_lib.data.frames import pairs_of
 from simor_lib.data.tabular import read_pairs
@@ -97,7 +96,9 @@ def tatoeba(params: Params) -> Data:
 
 def cogs(params: Params) -> Data:
     def read(name: str) -> pd.DataFrame:
-        rows = pairs_of(name, file_of("cogs", f"{name}.tsv", params.data_folder), Wanted("1", "2"))
+        rows = pairs_of(
+            name, file_of("cogs", f"{name}.tsv", params.data_folder), ColumnSpec("1", "2")
+        )
         (kinds,) = rows.others.values()
         return pd.DataFrame(rows).assign(kind=list(map(str, kinds)))
 
