@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simor_lib.metrics.intervals import Difference, Floats, over_items, over_seeds, resampled_items
+from simor_lib.metrics.estimates import Estimate
+from simor_lib.metrics.intervals import Difference, Floats, over_seeds, resampled_items
+from simor_lib.metrics.totals import Scale
 
 EFFECT = 5  # in points, over all the items and seeds that there could be
 # The standard deviation of a run's skill in each arm, in points.
@@ -36,11 +38,14 @@ def _studies(
 
     That is the one with these items, with these seeds, or with neither fixed.
     """
-    rng, draws = np.random.RandomState(0), np.vstack([*resampled_items(items, 200)]).astype(float)
+    rng = np.random.RandomState(0)
+    draws = np.vstack([np.ones(items), *resampled_items(items, 200)]) / items
     while True:
         (plain, treated), gains, skills = simulated(rng, spreads, seeds, items, EFFECT)
         of_seeds = over_seeds([treated.mean(1), -plain.mean(1)], level)
-        of_items = over_items(of_seeds.mean, draws @ (treated - plain).mean(0) / items, level)
+        of_items = Estimate.of([[draws @ (treated - plain).mean(0)]], items, Scale()).over_items(
+            level
+        )
         yield [
             _holds(of_seeds, gains.mean()),
             _holds(of_items, EFFECT + skills[1].mean() - skills[0].mean()),

@@ -9,7 +9,7 @@ from pathlib import Path
 from simor_lib import load_results
 from simor_lib.papers.which.cases import CASES
 from simor_lib.papers.which.claims import family
-from simor_lib.study.comparison import estimate
+from simor_lib.study.effects import estimate
 
 FIGURES = Path(__file__).parents[1] / "figures"
 # Each data set's earlier study, with two of its arms.

@@ -152,7 +152,7 @@ def lines_of(html):
     return [(line.get("stroke"), line.get("points")) for line in image.findall("{*}polyline")]
 
 
-def test_the_plot_has_the_last_metric_and_a_colour_for_each_arm():
+def test_the_plot_has_the_score_and_a_colour_for_each_arm():
     def curve(*values):
         points = [(50 * (i + 1), "dev", "exact", value) for i, value in enumerate(values)]
         return [(50, "train", "loss", 900.0), *points]
@@ -161,6 +161,15 @@ def test_the_plot_has_the_last_metric_and_a_colour_for_each_arm():
     blue, orange = live.COLOURS[:2]
     expected = [(blue, "230,115"), (blue, "410,10 230,80"), (orange, "230,150")]
     assert lines_of(live.plot(curves, 100)) == expected
+
+
+def test_the_loss_is_plotted_after_the_score():
+    curve = [(50, "dev", "exact", 10.0), (50, "train", "loss", 2.5)]
+    assert re.findall('alt="(.*?)"', live.plot({"a seed1": curve}, 100)) == [
+        "Curves of exact on dev. a: 10 at step 50",
+        "Curves of loss on train. a: 2.5 at step 50",
+    ]
+    assert live.plot({}, 0) == ""
 
 
 def test_the_plot_keeps_the_latest_arms_and_their_names_as_text():

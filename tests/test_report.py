@@ -15,15 +15,12 @@ from IPython.core.formatters import DisplayFormatter
 from PIL import Image
 
 from simor_lib.app.cli import main
-from simor_lib.papers import findings, planned
 from simor_lib.papers.cfq import figure3
 from simor_lib.papers.mt import tables
 from simor_lib.show.formats import Table
 from simor_lib.show.heat import heat_panel
 from simor_lib.show.style import panels
 from simor_lib.show.texts import Texts
-from simor_lib.study import verdicts
-from simor_lib.study.effects import Evidence
 from simor_lib.study.folder import read_records
 from simor_lib.study.records import Score
 
@@ -168,77 +165,3 @@ def test_a_heat_maps_numbers_stand_out_and_its_gaps_are_named():
         ("not run", (0.5, 1.5)),
     ]
     assert [text.get_color() == "white" for text in ax.texts] == [False, True, False, False]
-
-
-def judge(records):
-    evidence = Evidence(records, planned.SMOOTHING)
-    every = ((family, evidence.effects(family)) for family in planned.families(records, []))
-    return [(family, own) for family, own in every if any(effect.records for effect in own)]
-
-
-def cfq_runs(*names, seeds=range(6)):
-    wanted = {f"mcd1/{name}" for name in names}
-    return [r for r in read_records(LAPTOP, "cfq") if r.condition in wanted and r.seed in seeds]
-
-
-@pytest.fixture(scope="module")
-def orders():
-    return judge(cfq_runs("order/x1", "order/x10", "order/x100"))
-
-
-def test_findings_answer_each_question_with_an_effect_and_its_interval(orders):
-    lines = findings.summary(orders).text.splitlines()
-    assert lines[:3] == [
-        "- **Does a model end higher with more targets?** Mixed, on CFQ MCD1.",
-        "    - *1 of 4 holds*, “×10 ends above ×1 on test”: +4.2 points (+0.0 to +8.4).",
-        "    - *2 of 4 fail*, such as “×100 ends above ×1 on seen questions”: "
-        "-4.7 points (-7.3 to -2.0).",
-    ]
-    assert lines[4].endswith("sooner with more targets?** No, where decided, on CFQ MCD1.")
-    assert lines[5].endswith("on seen questions”: 0.81× (0.72× to 0.91×).")
-
-
-def test_findings_follow_the_records():
-    one, hundred = cfq_runs("order/x1"), cfq_runs("order/x100")
-    swapped = [
-        replace(run, condition=other.condition, levels=other.levels)
-        for run, other in zip(one + hundred, hundred + one, strict=True)
-    ]
-    text = findings.summary(judge(swapped)).text
-    assert "hold*, such as “×100 ends above ×1 on seen questions”: +4.7 points" in text
-    assert "Of 4 comparisons, 1 has not run." in text
-
-
-def test_one_seed_settles_nothing():
-    judged = judge(cfq_runs("order/x1", "order/x10", seeds=[1]))
-    text, figure = findings.summary(judged).text, findings.plot(judged)
-    assert "Undecided, on CFQ MCD1. Of 4 comparisons, 3 have not run." in text
-    assert text.endswith("A verdict needs 3 seeds, and these runs have 1.")
-    assert not re.search(r"holds|fails|\(", text)
-    assert "On CFQ MCD1, 1 is undecided." in figure.alt
-
-
-def test_our_own_comparisons_are_not_passed_off_as_the_papers():
-    text = findings.summary(judge(cfq_runs("beyond"))).text
-    assert "36.5% (21.6 to 51.4)" in text
-    assert text.endswith("none of the papers' has run.")
-
-
-def test_the_plot_marks_each_effect_its_wider_interval_and_what_matters(orders):
-    points, ratios = findings.plot(orders).axes
-    assert (points.get_xscale(), ratios.get_xscale()) == ("linear", "log")
-    bar, interval, effect = (line.get_xdata() for line in points.lines[:3])
-    assert [*bar, *interval, *effect] == pytest.approx([1, -7.3, -2.0, -4.7], abs=0.05)
-    assert [line.get_marker() for line in points.lines[2::3]] == ["X", "X", "D", "o"]
-    bars = [line.get_xdata()[0] for line in ratios.lines if line.get_marker() == "|"]
-    assert bars == [2, 2, 2, 2, 5]
-
-
-def test_a_claim_is_never_shown_as_if_it_were_a_finding(orders):
-    titles = [family.title for family in planned.families(read_records(LAPTOP), [1])]
-    assert len({findings.question(title) for title in titles}) == len(titles)
-    assert all(findings.question(title).endswith("?") for title in titles)
-    assert findings.question("Dropout helps") == "Under test: dropout helps."
-    table = verdicts.table(orders, findings.question)
-    assert "More targets" not in table.markdown()
-    assert "| fails | ×100 ends above ×1 on seen questions | -4.7 |" in table.markdown()

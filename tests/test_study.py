@@ -107,9 +107,7 @@ def test_a_curve_passes_through_the_kept_models_score(done):
         for metric in ("valid", "same_words", "length"):
             point = (record.condition, record.seed, record.kept_step, "validation", metric)
             assert curves[point] == record.score("validation", metric).value
-    assert [line.get_label() for line in results.plot_curves().axes[0].lines] == [
-        arm.name for arm in ARMS
-    ]
+    assert results.plot_curves().axes[0].get_legend_handles_labels()[1] == [a.name for a in ARMS]
 
 
 def test_a_comparison_is_the_difference_of_the_means(done):

@@ -19,12 +19,12 @@ from simor_lib.papers import planned
 from simor_lib.papers.mt import controls as mt_controls
 from simor_lib.papers.mt.study import METRICS
 from simor_lib.parameters.params import Params, load_params
-from simor_lib.study import verdicts
 from simor_lib.study.claims import Claim, Family
 from simor_lib.study.curves import crossing
-from simor_lib.study.effects import Evidence
+from simor_lib.study.effects import effect_of
 from simor_lib.study.folder import read_records
 from simor_lib.study.records import Score, read_record
+from simor_lib.study.verdicts import Verdicts
 
 RECORDS = ROOT / "figures" / "laptop" / "records"
 A_RECORD = read_record(RECORDS / "cfq-mcd1-order-x1-seed1.json")
@@ -55,9 +55,8 @@ def effect(a, b, claims=None, **family):
         for name, own in (("a", a), ("b", b))
         for seed, value in enumerate(own, start=1)
     ]
-    return Evidence(records, 1).effects(
-        Family("", "cfq", claims or [claim()], apart=True, **family)
-    )[0]
+    claims = claims or [claim()]
+    return effect_of(claims[0], Family("", "cfq", claims, apart=True, **family), records, 1)
 
 
 def test_the_intervals_over_seeds_are_welchs_and_the_paired_one():
@@ -114,12 +113,12 @@ def test_too_few_seeds_decide_nothing_and_pilots_do_not_count():
 def test_an_arm_that_never_reaches_the_threshold_bounds_the_speed_up():
     never, fast = {"curve": [10, 20, 30, 30, 30, 30]}, {"curve": [20, 40]}
     found = effect([never] * 3, [fast] * 3, [claim(threshold=40)])
-    assert (verdicts.measured(found), found.verdict) == ("at least 3.00×", "holds")
-    assert verdicts.span(found, found.intervals["seeds"]) == "3.00× or more"
+    assert (found.measured, found.verdict) == ("at least 3.00×", "holds")
+    assert found.span(found.intervals["seeds"]) == "3.00× or more"
     tenfold = [claim(5, threshold=40, is_level=True)]
     assert effect([never] * 3, [fast] * 3, tenfold).verdict == "undecided"  # it may be more
     found = effect([fast] * 3, [never] * 3, [claim(threshold=40)])
-    assert (verdicts.measured(found), found.verdict) == ("at most 0.33×", "fails")
+    assert (found.measured, found.verdict) == ("at most 0.33×", "fails")
 
 
 def test_a_speed_up_is_a_ratio_of_steps_or_is_not_reached():
@@ -131,18 +130,17 @@ def test_a_speed_up_is_a_ratio_of_steps_or_is_not_reached():
     assert effect([fast] * 3, [slow] * 3, sooner).verdict == "fails"
     never = {"curve": [10, 39]}
     missed = effect([slow, slow, never], [fast, fast, never], sooner)
-    text = verdicts.table(
-        [(Family("", "cfq", sooner, apart=True), [missed, effect([], [1])])]
-    ).markdown()
-    assert "| undecided | b beats a | not reached |  |  | 2× | 3 |" in text
-    assert "| undecided | b beats a | not run |  |  | 2 |  |" in text
+    judged = Verdicts([(Family("", "cfq", sooner, apart=True), [missed, effect([], [1])])])
+    text = " ".join(judged.table.markdown().split())
+    assert "| undecided | b beats a | not reached | | | 2× | 3 |" in text
+    assert "| undecided | b beats a | not run | | | 2 | |" in text
 
 
 @pytest.mark.parametrize(("published", "last"), [("", "Seeds"), ("+4", "Published")])
 def test_a_table_has_a_column_of_published_figures_only_if_it_has_one(published, last):
     claims = [claim(published=published)]
     family = Family("", "cfq", claims, apart=True)
-    (block,) = verdicts.table([(family, [effect([1], [2], claims)])]).blocks.values()
+    (block,) = Verdicts([(family, [effect([1], [2], claims)])]).table.blocks.values()
     assert block.columns[-1] == last
 
 

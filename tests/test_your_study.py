@@ -17,10 +17,8 @@ from simor_lib.app import selection
 from simor_lib.app.grid import run_grid
 from simor_lib.app.outputs import draw
 from simor_lib.show.formats import write
-from simor_lib.study.answer import sentence
-from simor_lib.study.answer_views import answer
+from simor_lib.study.answer import Answer
 from simor_lib.study.choices import Choices
-from simor_lib.study.comparison import Comparison
 from simor_lib.study.folder import read_records
 from simor_lib.study.records import Score
 
@@ -144,7 +142,7 @@ def scoring(record, right, items=100):
 )
 def test_the_sentence_follows_the_interval(study, right, words):
     records = [scoring(r, right if r.condition == "extra" else 50) for r in study.records]
-    assert re.search(words, sentence(Comparison(records, [1, 2, 3])).text)
+    assert re.search(words, Answer(records, [1, 2, 3]).text)
 
 
 @pytest.mark.parametrize(
@@ -152,7 +150,7 @@ def test_the_sentence_follows_the_interval(study, right, words):
     [(3, "There is no answer yet"), (4, "there is no verdict, as one"), (5, "2 seeds")],
 )
 def test_a_missing_run_is_named_and_its_seed_left_out(study, tmp_path, kept, words):
-    found = answer(Comparison(study.records[:kept], [1, 2, 3]))
+    found = Answer(study.records[:kept], [1, 2, 3])
     assert words in found.text
     assert found.table.notes[-1].endswith("extra seed3.")
     write(found.figure, tmp_path / "figure")
@@ -163,13 +161,13 @@ def test_a_difference_stays_within_what_percentages_allow(study):
     records = [
         scoring(r, rights.get((r.condition, r.seed), 0)) for r in study.records if r.seed < 3
     ]
-    assert "interval: -100.0 to +100.0" in sentence(Comparison(records, [1, 2])).text
+    assert "interval: -100.0 to +100.0" in Answer(records, [1, 2]).text
 
 
 def test_more_steps_are_not_advised_for_targets_that_cannot_be_written(study):
     for unwritable, advised in ((0, True), (100, False)):
         own = (replace(r, facts=r.facts | {"unwritable": unwritable}) for r in study.records)
-        text = sentence(Comparison([scoring(r, -r.seed) for r in own], [1])).text
+        text = Answer([scoring(r, -r.seed) for r in own], [1]).text
         assert ("raise your_steps" in text, "that the model can write" in text) == (
             advised,
             not advised,
@@ -180,7 +178,7 @@ def test_an_undecided_answer_says_what_would_settle_it(study):
     def text(items, **given):
         rights = {"plain": 50, "extra": 50}
         own = [scoring(r, rights[r.condition], items) for r in study.records]
-        return sentence(Comparison(own, **given)).text
+        return Answer(own, **given).text
 
     assert re.search(r"difference of 2.0 points would take about .*\d+ test sources", text(100))
     assert re.search(r"would find one of \d\.\d points four times in five", text(100))
@@ -202,7 +200,7 @@ def test_the_answer_says_when_a_cheaper_arm_does_as_well(study, right, items, wo
     rights = {"plain": 40, "extra": 70, "dropout": right}
     records = [scoring(r, rights[r.condition], items) for r in (*study.records, *rival)]
     choices = Choices("", {}, 0, [60], scores={"plain": 1, "dropout": 2}, best="dropout")
-    text = sentence(Comparison(records, choices=choices)).text
+    text = Answer(records, choices=choices).text
     assert re.search(f"The best rival on validation, dropout, scores .*, and {words}", text)
 
 
@@ -214,7 +212,7 @@ def test_an_answer_from_unfinished_curves_says_so(study, slope, words):
     curve = [(step, "validation", "valid", 20 + slope * step) for step in range(6, 61, 6)]
     curve += [(step, "train", "loss", 1) for step in range(6, 61, 6)]
     records = [replace(scoring(record, 50), curve=curve) for record in study.records]
-    assert re.search(words, sentence(Comparison(records)).text)
+    assert re.search(words, Answer(records).text)
 
 
 @pytest.mark.parametrize("spread", SPREADS)

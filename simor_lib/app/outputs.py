@@ -20,9 +20,9 @@ from simor_lib.papers.mt import controls as mt_controls
 from simor_lib.papers.mt import tables
 from simor_lib.parameters.params import Experiment, Params
 from simor_lib.show.formats import Output, Sentence, write
-from simor_lib.study.answer_views import answer
+from simor_lib.study.answer import Answer
 from simor_lib.study.choices import read_choices
-from simor_lib.study.comparison import EXTRA, PLAIN, Comparison
+from simor_lib.study.comparison import EXTRA, PLAIN
 from simor_lib.study.folder import is_committed, read_records, read_shapes
 from simor_lib.study.frames import curves_frame, results_frame
 from simor_lib.study.records import Record
@@ -67,7 +67,7 @@ def _verdicts(params: Params, records: Sequence[Record]) -> Outputs:
 def _yours(params: Params, records: Sequence[Record]) -> Outputs:
     choices = read_choices(records_of(params), yours.NAME)
     asked = records, params.seeds, params.your_metric
-    found = answer(Comparison(*asked, matters=params.your_smallest, choices=choices))
+    found = Answer(*asked, matters=params.your_smallest, choices=choices)
     outputs: Outputs = {
         "your_data_answer": Sentence(found.text),
         "your_data_figure": found.figure,

@@ -8,12 +8,13 @@ interval errs on the wide side. The degrees of freedom are Welch and Satterthwai
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from math import nan
-from typing import NamedTuple, Self
+from math import isnan, nan
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from simor_lib.metrics.intervals import Difference, Floats, resampled_items, t_margin
 from simor_lib.metrics.totals import Scale
@@ -38,10 +39,12 @@ def resampled(summands: Floats, scale: Scale, groups: Sequence[int] = ()) -> Flo
         rows = pd.DataFrame(rows).groupby(np.array(groups)).sum().to_numpy()
     blocks = _kept_blocks(len(rows)) if len(rows) <= MOST_KEPT else resampled_items(len(rows))
     sums = np.vstack([rows.sum(0), *(block.astype(float) @ rows for block in blocks)])
-    return np.array([scale.total(own[:-1], int(own[-1])) for own in sums])
+    return np.array([scale.total(row[:-1], int(row[-1])) for row in sums])
 
 
 class Side(NamedTuple):
+    """The runs of one arm, or the paired differences between two arms' runs."""
+
     seeds: int
     of_runs: float  # the variance between its runs' scores
     of_noise: float  # the part of that which more items would average out
@@ -54,11 +57,6 @@ class Side(NamedTuple):
         return cls(len(runs), float(np.var(runs[:, 0], ddof=1)), float(noise))
 
 
-class Needed(NamedTuple):
-    seeds: int
-    items: int
-
-
 @dataclass(frozen=True)
 class Estimate:
     mean: float
@@ -67,12 +65,14 @@ class Estimate:
     sides: tuple[Side, ...]
     scale: Scale
     drawn: int  # by the bootstrap: the items, or their groups
+    is_level: bool = False  # whether it is of one score, and not of a difference
+    fewest_seeds: int = 2  # for an interval; one seed adds no variance over seeds
 
     @classmethod
     def of(
         cls, sides: Iterable[Sequence[Floats]], items: int, scale: Scale, groups: Sequence[int] = ()
     ) -> Self:
-        """Of the sum of the sides' means. A side has the `resampled` scores of each of its runs."""
+        """Estimate the sum of the sides' means. A side has each of its runs' `resampled` scores."""
         arrays = [np.array(side) for side in sides]
         whole = np.sum([runs.mean(0) for runs in arrays], 0)
         of_items = float(np.var(whole[1:], ddof=1))
@@ -84,8 +84,8 @@ class Estimate:
     def between(
         cls, new: Sequence[Floats], old: Sequence[Floats], scale: Scale, groups: Sequence[int] = ()
     ) -> Self:
-        """The mean score of some runs less that of others, from each run's summands."""
-        ahead, behind = ([resampled(run, scale, groups) for run in own] for own in (new, old))
+        """Estimate the mean score of some runs less that of others, from each run's summands."""
+        ahead, behind = ([resampled(run, scale, groups) for run in runs] for runs in (new, old))
         return cls.of([ahead, [-run for run in behind]], len(new[0]), scale, groups)
 
     @property
@@ -93,7 +93,7 @@ class Estimate:
         return min(side.seeds for side in self.sides)
 
     def _margin(self, quantiles: Sequence[float], seeds: int = 0, growth: float = 1) -> float:
-        """Had each side had so many seeds, on `growth` times the items."""
+        """The margin of error, had each side had so many seeds on `growth` times the items."""
         of_items, parts = self.of_items, []
         for side in (side for side in self.sides if side.seeds > 1):
             count, noise = seeds or side.seeds, min(side.of_noise, side.of_runs)
@@ -105,18 +105,53 @@ class Estimate:
         variances, freedoms = np.array(parts).T
         return sum(t_margin(variances, freedoms, quantile) for quantile in quantiles)
 
-    def interval(self, level: float = LEVEL, *, fewest_seeds: int = 2) -> Difference:
-        """None with fewer seeds, or too few items. One seed adds no variance over seeds."""
-        is_enough = self.seeds >= fewest_seeds and self.drawn >= FEWEST_DRAWN
+    def interval(self, level: float = LEVEL) -> Difference:
+        """The interval over both seeds and items. Its ends are NaN with too few of either."""
+        is_enough = self.seeds >= self.fewest_seeds and self.drawn >= FEWEST_DRAWN
         half = self._margin([(1 + level) / 2]) if is_enough else nan
+        ends = Difference(self.mean, self.mean - half, self.mean + half)
+        return ends.within(self.scale.least if self.is_level else -self.scale.most, self.scale.most)
+
+    def over_items(self, level: float) -> Difference:
+        """A normal interval that holds the seeds fixed. Percentiles would need more resamples."""
+        half = float(ndtri((1 + level) / 2) * np.sqrt(self.of_items))
         return Difference(self.mean, self.mean - half, self.mean + half)
+
+    @property
+    def verdict(self) -> str:
+        _, low, high = self.interval()
+        if isnan(low):
+            return "no verdict"
+        if low <= 0 <= high:
+            return "not distinguishable"
+        return "better" if (low > 0) != self.scale.lower_is_better else "worse"
+
+    def number(self, value: float, sign: str = "") -> str:
+        return f"{value:{sign}z.{self.scale.digits(value)}f}"
+
+    def span(self) -> str:
+        """The 95% interval in words."""
+        _, low, high = self.interval()
+        if self.seeds < self.fewest_seeds:
+            return "none with one seed"
+        ends = " to ".join(self.number(end, "" if self.is_level else "+") for end in (low, high))
+        return "none with so few test items" if isnan(low) else ends
+
+    def row(self, name: str = "effect") -> dict[str, Any]:
+        """The columns of a table of differences, as numbers."""
+        return dict(zip((name, "low", "high"), self.interval(), strict=True), verdict=self.verdict)
+
+    def cells(self) -> dict[str, str]:
+        """The same columns as text."""
+        difference = self.number(self.mean, "+")
+        return {"Difference": difference, "95% interval": self.span(), "Verdict": self.verdict}
 
     def detectable(self, seeds: int = 0, growth: float = 1, level: float = LEVEL) -> float:
         """The true difference that such a study finds four times in five."""
         return self._margin([(1 + level) / 2, POWER], seeds, growth)
 
-    def needed(self, effect: float) -> list[Needed]:
-        """To find such an effect: more seeds, or more items; if neither will do, more of both."""
+    def needed(self, effect: float) -> list[tuple[int, int]]:
+        """The seeds and items that would find such an effect: more of either, or else of both."""
         growths = np.geomspace(1, MOST_GROWTH, 200)
         alone = (
             ((seeds, 1.0) for seeds in range(self.seeds, MOST_SEEDS + 1)),
@@ -124,7 +159,7 @@ class Estimate:
         )
         both = ((min(round(self.seeds * growth), MOST_SEEDS), growth) for growth in growths)
         for choices in (alone, [both]):
-            enough = ((one for one in own if self.detectable(*one) <= effect) for own in choices)
-            if found := dict.fromkeys(filter(None, (next(own, None) for own in enough))):
-                return [Needed(seeds, round(self.items * growth)) for seeds, growth in found]
+            enough = ((one for one in way if self.detectable(*one) <= effect) for way in choices)
+            if found := dict.fromkeys(filter(None, (next(way, None) for way in enough))):
+                return [(seeds, round(self.items * growth)) for seeds, growth in found]
         return []

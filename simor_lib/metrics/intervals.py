@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri, stdtrit  # scipy.stats takes a second to import, in every worker
+from scipy.special import stdtrit  # scipy.stats takes a second to import, in every worker
 
 RESAMPLES = 1000
 BLOCK = 2**20  # weights
@@ -36,29 +36,22 @@ class Difference(NamedTuple):
         """Cut to what the quantity can be, which a t interval knows nothing of."""
         return Difference(self.mean, *np.clip([self.low, self.high], least, most).tolist())
 
-    def verdict(self, lower_is_better: bool = False) -> str:
-        if np.isnan(self.low):
-            return "no verdict"
-        if self.low <= 0 <= self.high:
-            return "not distinguishable"
-        return "better" if (self.low > 0) != lower_is_better else "worse"
-
 
 def over_seeds(samples: Sequence[Sequence[float]], level: float) -> Difference:
     """The t interval of a sum of means, of samples that are independent of each other.
 
     One sample of differences gives the paired interval; two, one of them negated, give Welch's.
     """
-    mean, counts = float(sum(map(np.mean, samples))), np.array([len(own) for own in samples])
+    mean, counts = float(sum(map(np.mean, samples))), np.array([len(one) for one in samples])
     if counts.min() < 2:
         return Difference(mean, np.nan, np.nan)
-    variances = np.array([np.var(own, ddof=1) for own in samples]) / counts
+    variances = np.array([np.var(one, ddof=1) for one in samples]) / counts
     half = t_margin(variances, counts - 1, (1 + level) / 2)
     return Difference(mean, mean - half, mean + half)
 
 
 def t_margin(variances: Floats, freedoms: NDArray[Any], quantile: float) -> float:
-    """For a sum of independent estimates, with Welch and Satterthwaite's degrees of freedom."""
+    """The margin of a sum of independent estimates, by Welch and Satterthwaite."""
     if not (variance := variances.sum()):
         return 0.0
     freedom = variance**2 / (variances**2 / freedoms).sum()
@@ -73,10 +66,4 @@ def resampled_items(items: int, resamples: int = RESAMPLES) -> Iterator[NDArray[
     rng, rows = np.random.RandomState(0), max(BLOCK // items, 1)
     for start in range(0, resamples, rows):
         draws = (rng.randint(items, size=items) for _ in range(min(rows, resamples - start)))
-        yield np.array([np.bincount(own, minlength=items) for own in draws], np.uint8)
-
-
-def over_items(mean: float, resampled: Floats, level: float) -> Difference:
-    """A normal interval, from the bootstrap's spread: its far percentiles need more resamples."""
-    half = float(ndtri((1 + level) / 2) * np.std(resampled, ddof=1))
-    return Difference(mean, mean - half, mean + half)
+        yield np.array([np.bincount(draw, minlength=items) for draw in draws], np.uint8)

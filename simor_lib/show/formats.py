@@ -1,7 +1,7 @@
 """Writing figures and tables to files. Text in a table stays text in every format."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -46,8 +46,8 @@ def extent(values: Iterable[float], form: str) -> str:
 
 def listed(words: Iterable[str]) -> str:
     """Such as 'a, b and c', without repeats."""
-    own = list(dict.fromkeys(words))
-    return " and ".join(filter(None, [", ".join(own[:-1]), *own[-1:]]))
+    distinct = list(dict.fromkeys(words))
+    return " and ".join(filter(None, [", ".join(distinct[:-1]), *distinct[-1:]]))
 
 
 def spreadsheet_text(cell: object) -> object:
@@ -104,19 +104,19 @@ class Table(pd.DataFrame):
     def markdown(self) -> str:
         parts = [f"### {markdown_text(self.title)}"]
         for caption, block in self.blocks.items():
-            header, *rows = (f"| {' | '.join(map(markdown_text, row))} |" for row in _rows(block))
-            rule = "|" + "".join({"l": ":--|", "r": "--:|"}[side] for side in _sides(block))
-            parts += [f"**{markdown_text(caption)}**", "\n".join([header, rule, *rows])]
+            sides = [{"l": "left", "r": "right"}[side] for side in _sides(block)]
+            cells = _escaped(block, markdown_text)
+            table = cells.to_markdown(index=False, colalign=sides, disable_numparse=True)
+            parts += [f"**{markdown_text(caption)}**", table]
         return "\n\n".join([*parts, *map(markdown_text, self.notes)]) + "\n"
 
     def latex(self) -> str:
         """A `table` environment that needs no package."""
         lines = [r"\begin{table}", r"\centering\small", rf"\caption{{{latex_text(self.title)}}}"]
         for caption, block in self.blocks.items():
-            header, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in _rows(block))
-            lines += [rf"\medskip {latex_text(caption)}\par\smallskip"]
-            lines += [rf"\begin{{tabular}}{{{_sides(block)}}}", r"\hline", header, r"\hline", *rows]
-            lines += [r"\hline", r"\end{tabular}\par"]
+            table = _escaped(block, latex_text).to_latex(index=False, column_format=_sides(block))
+            table = re.sub(r"(?m)^\\(top|mid|bottom)rule$", r"\\hline", table)
+            lines += [rf"\medskip {latex_text(caption)}\par\smallskip", table.rstrip() + r"\par"]
         lines += [r"\medskip\raggedright\footnotesize"]
         lines += [rf"{latex_text(note)}\par" for note in self.notes]
         return "\n".join([*lines, r"\end{table}"]) + "\n"
@@ -128,7 +128,7 @@ class Table(pd.DataFrame):
         """None, as Jupyter would prefer it to the Markdown."""
 
     def __repr__(self) -> str:
-        blocks = (f"{name}\n{own.to_string(index=False)}" for name, own in self.blocks.items())
+        blocks = (f"{name}\n{part.to_string(index=False)}" for name, part in self.blocks.items())
         return "\n\n".join([self.title, *blocks, *self.notes])
 
 
@@ -137,8 +137,8 @@ def _sides(block: pd.DataFrame) -> str:
     return "".join("r" if place and name != "Claim" else "l" for place, name in enumerate(block))
 
 
-def _rows(block: pd.DataFrame) -> list[list[str]]:
-    return [[str(cell) for cell in row] for row in [block.columns, *block.to_numpy()]]
+def _escaped(block: pd.DataFrame, escape: Callable[[str], str]) -> pd.DataFrame:
+    return block.map(str).map(escape).set_axis([escape(str(name)) for name in block], axis=1)
 
 
 Output = Figure | Prose | pd.DataFrame
@@ -161,12 +161,12 @@ def write(item: Output, stem: Path) -> None:
     if isinstance(item, Figure):
         _write_figure(item, stem)
         return
-    if isinstance(item, Prose):
-        texts = {".md": item._repr_markdown_()}
-    elif isinstance(item, Table):
+    if isinstance(item, Table):
         texts = {".csv": _csv(item), ".md": item.markdown(), ".tex": item.latex()}
-    else:
+    elif isinstance(item, pd.DataFrame):
         texts = {".csv": _csv(item)}
+    else:
+        texts = {".md": item._repr_markdown_()}
     for suffix, text in texts.items():
         with replacing(stem.with_suffix(suffix)) as scratch:
             scratch.write_bytes(text.encode())

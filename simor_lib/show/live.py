@@ -1,6 +1,6 @@
-"""Runs under way, in a notebook's cell: a bar, and a small plot of their curves.
+"""Runs under way, in a notebook's cell: a bar, and small plots of their loss and score.
 
-The plot is SVG written here. matplotlib would take a core from training at every redraw.
+A plot is SVG written here. matplotlib would take a core from training at every redraw.
 """
 
 import math
@@ -12,7 +12,6 @@ from html import escape
 
 from simor_lib.base.cell import CellHandler, Display, kernel_shell
 from simor_lib.base.progress import duration
-from simor_lib.show.colours import COLOURS
 
 Point = tuple[int, str, str, float]  # step, split, metric, value
 Poll = Callable[[], tuple[int, int, list[Point]]]  # steps done, steps in all, the curve so far
@@ -20,7 +19,8 @@ Line = list[tuple[int, float]]  # its latest point first
 
 SECONDS_BETWEEN_POLLS = 2.0
 SHARE_OF_A_CORE = 0.02  # the most that polling may take, however many tasks there are
-MOST_ARMS, MOST_RUNS, MOST_POINTS = 8, 24, 100
+COLOURS = ("#0173b2", "#de8f05", "#029e73", "#d55e00", "#cc78bc", "#ca9161", "#fbafe4", "#949494")
+MOST_RUNS, MOST_POINTS = 24, 100
 LEFT, RIGHT, TOP, BOTTOM = 50, 410, 10, 150  # the axes, in pixels
 
 
@@ -32,12 +32,12 @@ def _text(text: str) -> str:
 def _latest(
     curves: Mapping[str, Sequence[Point]], plotted: tuple[str, str]
 ) -> dict[str, list[Line]]:
-    """By arm, the lines of as many of the latest runs as there is room for."""
+    """Collect by arm the lines of as many of the latest runs as there is room for."""
     arms: dict[str, list[Line]] = {}
     for name in reversed(list(curves)[-MOST_RUNS:]):
         arm = name.rpartition(" seed")[0] or name
         line = [(p[0], p[3]) for p in curves[name] if p[1:3] == plotted and math.isfinite(p[3])]
-        if line and (arm in arms or len(arms) < MOST_ARMS):
+        if line and (arm in arms or len(arms) < len(COLOURS)):
             arms.setdefault(arm, []).append(line[:: -math.ceil(len(line) / MOST_POINTS)])
     in_order = dict.fromkeys(name.rpartition(" seed")[0] or name for name in curves)
     return {arm: arms[arm] for arm in in_order if arm in arms}
@@ -74,17 +74,12 @@ def _svg(arms: Mapping[str, list[Line]], steps: int) -> str:
     )
 
 
-def plot(curves: Mapping[str, Sequence[Point]], steps: int) -> str:
-    """`curves` has the runs in the order that they began. The last point says what to plot."""
-    if not curves:
+def _picture(curves: Mapping[str, Sequence[Point]], steps: int, plotted: tuple[str, str]) -> str:
+    if not (arms := _latest(curves, plotted)):
         return ""
-    _, split, metric, _ = list(curves.values())[-1][-1]
-    if not (arms := _latest(curves, (split, metric))):
-        return ""
-    title = f"{metric} on {split}"
-    now = "; ".join(
-        f"{arm}: {own[0][0][1]:.3g} at step {own[0][0][0]}" for arm, own in arms.items()
-    )
+    title = "{1} on {0}".format(*plotted)
+    latest = ((arm, *lines[0][0]) for arm, lines in arms.items())
+    now = "; ".join(f"{arm}: {value:.3g} at step {step}" for arm, step, value in latest)
     image = b64encode(_svg(arms, steps).encode()).decode()
     legend = "".join(
         f'<div><span style="color:{colour}">●</span> {_text(arm)}</div>'
@@ -98,6 +93,13 @@ def plot(curves: Mapping[str, Sequence[Point]], steps: int) -> str:
     )
 
 
+def plot(curves: Mapping[str, Sequence[Point]], steps: int) -> str:
+    """Plot the last run's score and then its loss, beside the earlier runs', as HTML."""
+    plotted = {point[1:3] for point in next(reversed([*curves.values()]), ())}
+    in_order = sorted(plotted, key=lambda one: (one[1] == "loss", one))
+    return "".join(_picture(curves, steps, one) for one in in_order)
+
+
 def panel(share: float, state: str, picture: str, line: str) -> str:
     return (
         f'<div><div><progress value="{share:.3f}" max="1"></progress> {_text(state)}</div>'
@@ -106,7 +108,7 @@ def panel(share: float, state: str, picture: str, line: str) -> str:
 
 
 class Watch:
-    """How the tasks stand, in one display of a notebook's cell. Elsewhere it does nothing."""
+    """Shows how the tasks stand, in one display of a notebook's cell. Elsewhere it does nothing."""
 
     def __init__(self, label: str, tasks: Mapping[str, Poll | None]) -> None:
         self.label, self.display = label, Display() if kernel_shell() else None

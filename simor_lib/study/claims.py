@@ -74,26 +74,23 @@ class Claim:
         if threshold is not None and not behind:
             raise InputError("A claim with a threshold needs two arms")
 
-    def by(self, metric: str) -> Self:
-        """With this as the data's metric."""
+    def with_metric(self, metric: str) -> Self:
+        """A copy of the claim in which this metric stands for the data's."""
         claim = copy(self)
         for side, terms in (("ahead", self.ahead), ("behind", self.behind)):
-            own = (t._replace(metric=metric) if t.metric == DATAS_METRIC else t for t in terms)
-            vars(claim)[side] = tuple(own)
+            named = (t._replace(metric=metric) if t.metric == DATAS_METRIC else t for t in terms)
+            vars(claim)[side] = tuple(named)
         vars(claim)["text"] = self.text.replace(f"in {DATAS_METRIC}, on", f"in {metric}, on")
         return claim
 
     def judge(self, intervals: Sequence[Difference]) -> Verdict:
         """The verdict on which all the intervals agree."""
-        found = {self._judge(interval) for interval in intervals}
-        return found.pop() if len(found) == 1 else "undecided"
-
-    def _judge(self, interval: Difference) -> Verdict:
         no_effect = 0 if self.threshold is None else 1
-        if interval.high < self.smallest:
-            return "fails"
         bar = self.smallest if self.is_level else no_effect
-        return "holds" if interval.low > bar else "undecided"
+        if intervals and all(high < self.smallest for _, _, high in intervals):
+            return "fails"
+        holds = (low > bar and high >= self.smallest for _, low, high in intervals)
+        return "holds" if intervals and all(holds) else "undecided"
 
 
 @dataclass(frozen=True)
@@ -110,5 +107,5 @@ class Family:
 
     @property
     def level(self) -> float:
-        """Of each interval, by Bonferroni's correction."""
+        """The confidence level of each interval, by Bonferroni's correction."""
         return 1 - (1 - JOINT_LEVEL) / len(self.claims)

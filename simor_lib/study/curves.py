@@ -20,8 +20,8 @@ def seed_curves(
 
     The moving average ends at its step, so a threshold is never reached on later scores.
     """
-    own = {r.seed: {p[0]: p[3] for p in r.curve if p[1:3] == (split, metric)} for r in records}
-    return pd.DataFrame(own).rolling(smoothing, min_periods=1).mean().round(6)
+    seeds = {r.seed: {p[0]: p[3] for p in r.curve if p[1:3] == (split, metric)} for r in records}
+    return pd.DataFrame(seeds).rolling(smoothing, min_periods=1).mean().round(6)
 
 
 def first_past(curve: "pd.Series[float]", threshold: float) -> int | None:

@@ -20,15 +20,13 @@ from simor_lib.engines.trained import TrainedRun, load_run
 from simor_lib.metrics.built_in import headline
 from simor_lib.models.recipe import Device, Hardware
 from simor_lib.running.setup import Setup
-from simor_lib.show.formats import listed
+from simor_lib.show.formats import Table, listed
 from simor_lib.show.plots import curves_figure
 from simor_lib.show.texts import Texts
-from simor_lib.study import answer_views
-from simor_lib.study.answer import Answer, ends, verdict
+from simor_lib.study.answer import Answer
 from simor_lib.study.choices import Choices, read_choices
 from simor_lib.study.claims import Claim, Family
-from simor_lib.study.comparison import Comparison, estimate
-from simor_lib.study.effects import Evidence
+from simor_lib.study.effects import effect_of, estimate, full_name, main_metric
 from simor_lib.study.folder import folder_name, read_records
 from simor_lib.study.frames import by_condition, curves_frame, results_frame
 from simor_lib.study.items import Items
@@ -50,20 +48,15 @@ def _one_of(what: str, name: Any, known: Iterable[Any]) -> Any:
 
 
 def _have_same_items(one: Record, other: Record) -> bool:
-    """As far as records can tell. An arm may be scored on fewer splits than another."""
+    """Whether two runs had the same test items. One may be scored on fewer splits."""
     ours, theirs = ({s.split: s.items for s in r.scores}.items() for r in (one, other))
     is_part = (ours < theirs or theirs < ours) and one.data_digest == other.data_digest
     return one.references_digest == other.references_digest or is_part
 
 
-def _require_same_items(one: Record, other: Record) -> None:
-    if not _have_same_items(one, other):
-        raise InputError(f"{one.condition} and {other.condition} were not scored on the same items")
-
-
 def _told_apart(records: Sequence[Record]) -> list[Record]:
     """If a study shares an arm's name with another in its folder, all its arms get its name."""
-    homes = ["/".join(filter(None, [r.experiment, r.group])) for r in records]
+    homes = [full_name(record, "") for record in records]
     both = list(zip(records, homes, strict=True))
     counts = Counter(arm for arm, _ in {(r.condition, home) for r, home in both})
     clashing = {home for r, home in both if counts[r.condition] > 1}
@@ -81,9 +74,9 @@ class Results:
         data: Data | None = None,
         chosen: Mapping[str, Choices | None] | None = None,
     ) -> None:
-        """`chosen` is by each study's name."""
+        """`chosen` has what each study chose, by the study's name."""
         self.by_arm = by_condition(_told_apart(records))
-        self.records = [record for own in self.by_arm.values() for record in own]
+        self.records = [record for runs in self.by_arm.values() for record in runs]
         self._runs_dir, self.runs, self._data, self._chosen = runs_dir, runs, data, chosen or {}
 
     def __repr__(self) -> str:
@@ -115,7 +108,7 @@ class Results:
         return frame[["arm", "seed", "step", "split", "metric", "value"]]
 
     def only(self, *patterns: str) -> "Results":
-        """Of the arms that are named, or that fit a pattern such as "mcd1/order/*"."""
+        """Keep the arms that are named, or that fit a pattern such as "mcd1/order/*"."""
         if not patterns or not all(isinstance(pattern, str) for pattern in patterns):
             raise InputError('Give one name or more, each by itself: only("a", "b")')
         arms = []
@@ -128,11 +121,23 @@ class Results:
     def summary(self, split: str = "test") -> pd.DataFrame:
         """The mean over seeds, with a row for each arm and a column for each metric."""
         scores = self.scores
-        own = scores[scores["split"] == _one_of("split", split, scores["split"])]
-        return own.pivot_table("value", "arm", "metric", sort=False)
+        scores = scores[scores["split"] == _one_of("split", split, scores["split"])]
+        return scores.pivot_table("value", "arm", "metric", sort=False)
 
-    def _seeds(self, arm: str) -> dict[int, Record]:
-        return {record.seed: record for record in self.by_arm[_one_of("arm", arm, self.by_arm)]}
+    def _record(self, arm: str, seed: int | None = None) -> Record:
+        seeds = {record.seed: record for record in self.by_arm[_one_of("arm", arm, self.by_arm)]}
+        return seeds[next(iter(seeds)) if seed is None else _one_of("seed", seed, seeds)]
+
+    def _comparable(self, arm: str, other: str, split: str = "", metric: str = "") -> Record:
+        """The arm's first record. It must have the other's items, and the split and the metric."""
+        record = self._record(arm)
+        if not _have_same_items(record, self._record(other)):
+            raise InputError(f"{arm} and {other} were not scored on the same items")
+        if split:
+            _one_of("split", split, (score.split for score in record.scores))
+        if metric:
+            _one_of("metric", metric, (s.metric for s in record.scores if split in ("", s.split)))
+        return record
 
     @checked
     def compare(self, arm: str, baseline: str, metric: str = "", split: str = "") -> pd.DataFrame:
@@ -141,26 +146,48 @@ class Results:
         `low` and `high` are its 95% interval, which covers seeds and items. The verdict is better,
         worse, not distinguishable, or, with one seed or under five items, no verdict.
         """
-        new, old = (list(self._seeds(own).values()) for own in (arm, baseline))
-        _require_same_items(new[0], old[0])
-        rows, scores = [], new[0].scores
-        if metric:
-            _one_of("metric", metric, (score.metric for score in scores))
-        if split:
-            _one_of("split", split, (score.split for score in scores))
-        for score in (s for s in scores if metric in ("", s.metric) and split in ("", s.split)):
-            key = score.split, score.metric
-            if all(record.has(*key) for record in (*old, *new)):
-                found = estimate(new, old, *key)
-                rows.append((*key, *ends(found), verdict(found)))
-        return pd.DataFrame(rows, columns=["split", "metric", "effect", "low", "high", "verdict"])
+        scores = self._comparable(arm, baseline, split, metric).scores
+        new, old = self.by_arm[arm], self.by_arm[baseline]
+        rows = [
+            {"split": s.split, "metric": s.metric} | estimate(new, old, s.split, s.metric).row()
+            for s in scores
+            if metric in ("", s.metric) and split in ("", s.split)
+            if all(record.has(s.split, s.metric) for record in (*new, *old))
+        ]
+        frame = pd.DataFrame(rows, columns=["split", "metric", "effect", "low", "high", "verdict"])
+        return frame.rename_axis(columns=f"{arm} less {baseline}")
+
+    @checked
+    def table(self, baseline: str = "", metric: str = "", split: str = "test") -> Table:
+        """A row for each arm: its mean and interval, and its difference from the baseline.
+
+        By default the baseline is the first arm. `.latex()` gives the table for a paper.
+        """
+        first = self._record(baseline := baseline or next(iter(self.arms), ""))
+        metric, rows, data = metric or main_metric(first), [], []
+        for arm in self.arms:
+            self._comparable(arm, baseline, split, metric)
+        for arm, runs in self.by_arm.items():
+            level = estimate(runs, [], split, metric)
+            mean = f"{level.number(level.mean)} ({level.span()})"
+            rows.append({"Arm": arm, "Seeds": len(runs), "Mean (95% interval)": mean})
+            ends = dict(zip(("mean", "mean_low", "mean_high"), level.interval(), strict=True))
+            data.append({"arm": arm, "seeds": len(runs)} | ends)
+            if arm != baseline:
+                found = estimate(runs, self.by_arm[baseline], split, metric)
+                rows[-1] |= found.cells()
+                data[-1] |= found.row()
+        blocks = {f"{metric} on {split}": pd.DataFrame(rows).fillna("")}
+        notes = ["Each interval covers both seeds and test items, and stands by itself."]
+        title = f"{first.data}: each arm against {baseline}"
+        return Table(title, blocks, notes, pd.DataFrame(data))
 
     def _pair(self, arm: str, baseline: str) -> tuple[str, str]:
-        """By default, the second arm and the first."""
+        """The two arms to compare: by default the second and the first."""
         arm, baseline = arm or [*self.arms, ""][1], baseline or self.arms[0]
         if arm in ("", baseline):
             raise InputError(f"Name two different arms. These results have {listed(self.arms)}.")
-        _require_same_items(self._record(arm, None), self._record(baseline, None))
+        self._comparable(arm, baseline)
         return arm, baseline
 
     @checked
@@ -179,55 +206,53 @@ class Results:
         and `figure`.
         """
         arm, baseline = self._pair(arm, baseline)
-        first = self._record(arm, None)
-        for name in (arm, baseline):
-            _one_of("split", split, (score.split for score in self._record(name, None).scores))
-        studies = {first.experiment, self._record(baseline, None).experiment}
-        own = (record for record in self.records if record.experiment in studies)
-        alike = [record for record in own if _have_same_items(record, first)]
-        choices = self._choices_of(studies)
-        asked = Comparison(alike, (), metric, arm, baseline, smallest, choices, split)
-        return answer_views.answer(asked)
+        first, other = (self._comparable(name, arm, split) for name in (arm, baseline))
+        studies = {first.experiment, other.experiment}
+        alike = [r for r in self.records if r.experiment in studies and _have_same_items(r, first)]
+        return Answer(alike, (), metric, arm, baseline, smallest, self._choices_of(studies), split)
 
     def judge(self, *claims: Claim, smoothing: int = 3) -> pd.DataFrame:
         """Whether each claim holds, fails or is undecided. Their intervals hold together at 95%."""
         if not claims or not all(isinstance(claim, Claim) for claim in claims):
             raise InputError('Give one claim or more: judge(Claim("b", "a", metric="valid"), …)')
-        firsts = (self._record(claim.ahead[0].condition, None) for claim in claims)
-        usual = (headline(r.parameters, [score.metric for score in r.scores]) for r in firsts)
-        claims = tuple(map(Claim.by, claims, usual))
         for claim in claims:
-            for term in (terms := (*claim.ahead, *claim.behind)):
-                record = self._record(term.condition, None)
-                _require_same_items(record, self._record(terms[0].condition, None))
-                _one_of("split", term.split, (score.split for score in record.scores))
-                _one_of("metric", term.metric, (score.metric for score in record.scores))
+            arm = claim.ahead[0].condition
+            named = claim.with_metric(main_metric(self._record(arm)))
+            for name, split, metric, _ in (*named.ahead, *named.behind):
+                record = self._comparable(name, arm, split, metric)
                 if claim.threshold is not None:
-                    _one_of("curve", term[1:3], (point[1:3] for point in record.curve))
-                    if record.score(*term[1:3]).scale.lower_is_better:
-                        raise InputError(
-                            f"A threshold needs a metric that rises, not {term.metric}"
-                        )
+                    _one_of("curve", (split, metric), (point[1:3] for point in record.curve))
+                    if record.score(split, metric).scale.lower_is_better:
+                        raise InputError(f"A threshold needs a metric that rises, not {metric}")
         return self.verdicts(Family("Claims", None, claims), smoothing=smoothing).table
 
     def verdicts(self, *families: Family, smoothing: int = 3) -> Verdicts:
         """Judge families of claims. A family of which nothing has run is left out."""
-        evidence = Evidence(self.records, smoothing)
-        judged = [(family, evidence.effects(family)) for family in families]
+        judged = (
+            (family, [effect_of(claim, family, self.records, smoothing) for claim in family.claims])
+            for family in families
+        )
         return Verdicts([both for both in judged if any(effect.records for effect in both[1])])
 
     def plot_curves(self, metric: str = "", split: str = "") -> Figure:
-        """Each arm's mean over seeds, in a band from the lowest seed to the highest."""
-        curves, first = self.curves, self.records[0]
-        metric = metric or headline(first.parameters, {point[2] for point in first.curve})
-        own = curves[curves["metric"] == _one_of("metric", metric, curves["metric"])]
-        if split:
-            own = own[own["split"] == _one_of("split", split, own["split"])]
-        return curves_figure(own, listed(record.data for record in self.records), metric)
+        """Each arm's mean over seeds, in a band from the lowest seed to the highest.
 
-    def _record(self, arm: str, seed: int | None) -> Record:
-        seeds = self._seeds(arm)
-        return seeds[next(iter(seeds)) if seed is None else _one_of("seed", seed, seeds)]
+        Each data set has a panel for each split, and by default its own metric.
+        """
+        curves, panels = self.curves, dict[str, pd.DataFrame]()
+        for column, name in (("metric", metric), ("split", split)):
+            if name:
+                curves = curves[curves[column] == _one_of(column, name, curves[column])]
+        sets = {arm: (runs[0].experiment, runs[0].data) for arm, runs in self.by_arm.items()}
+        is_one = len({*sets.values()}) == 1
+        for _, rows in curves.groupby(curves["arm"].map(sets), sort=False):
+            first = self._record(rows["arm"].iloc[0])
+            shown = rows[rows["metric"] == headline(first.parameters, {*rows["metric"]})]
+            shown = shown.assign(arm=shown["arm"].str.removeprefix(f"{first.experiment}/"))
+            where = "" if is_one else f"{first.data} ({first.experiment}): "
+            panels |= {f"{where}{name}": one for name, one in shown.groupby("split", sort=False)}
+        title = f"{self.records[0].data if is_one else 'Each data set'}: the seeds' mean and range"
+        return curves_figure(title, panels)
 
     @checked
     def model(self, arm: str, seed: int | None = None, device: Device = "cpu") -> TrainedRun:
@@ -257,15 +282,15 @@ class Results:
         return Texts(frame)
 
     def _items(self, arms: Sequence[str], split: str, metric: str, seed: int | None) -> Items:
-        """With one seed's runs, or else all."""
+        """The items of a split, with the runs of one seed or else of all."""
         if not self._data:
             raise InputError("Records hold no text, so the items come only from Study.run()")
         runs, first = {run.id: run for run in self.runs}, self._record(arms[0], seed)
         _one_of("split", split, self._data.splits)
         held = [score.metric for score in first.scores if score.split == split]
         metric = _one_of("metric", metric or headline(first.parameters, held), held)
-        own = {a: self.by_arm[a] if seed is None else [self._record(a, seed)] for a in arms}
-        finished = {arm: [(r, runs[r.run_id]) for r in records] for arm, records in own.items()}
+        asked = {a: self.by_arm[a] if seed is None else [self._record(a, seed)] for a in arms}
+        finished = {arm: [(r, runs[r.run_id]) for r in records] for arm, records in asked.items()}
         return Items(self._data, split, metric, finished)
 
     @checked
@@ -311,8 +336,8 @@ def load_results(name: str | Path, out_dir: str | Path = "") -> Results:
     "laptop" and "laptop-targets" are the project's own, unless `out_dir` has one of that name.
     """
     figures = Setup(out_dir=os.fspath(out_dir)).out_path / "figures"
-    own = figures / folder_name(os.fspath(name))
-    folders = [own, Path(name).expanduser().resolve(), shipped("figures") / own.name]
+    stored = figures / folder_name(os.fspath(name))
+    folders = [stored, Path(name).expanduser().resolve(), shipped("figures") / stored.name]
     for folder in folders:
         if records := read_records(folder):
             chosen = {one: read_choices(folder, one) for one in {r.experiment for r in records}}

@@ -3,40 +3,37 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import nan
+from textwrap import fill
 from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 
 from simor_lib.base.checks import hint
 from simor_lib.base.errors import InputError
-from simor_lib.show.forest import Panel, Row, forest
 from simor_lib.show.formats import Prose, Table, extent, listed, markdown_text
+from simor_lib.show.plots import draw_intervals, plain
 from simor_lib.show.style import Plot
 from simor_lib.study.claims import FEWEST_SEEDS, Family
 from simor_lib.study.effects import Effect
 
-SCOPE = (
+NOTES = [
     "Each verdict is of the model, data and steps in its heading. It may not hold with other "
-    "sizes, settings or test sets."
+    "sizes, settings or test sets.",
+    "A claim fails if its interval lies wholly below the least effect that matters, and "
+    "otherwise holds if it lies wholly above no effect, or above the level that it claims. "
+    f"There is none with fewer than {FEWEST_SEEDS} seeds, or if no arm has learnt the task.",
+    "Each block's intervals of one kind hold together at 95%, by Bonferroni's correction. Effects "
+    "are in points, and a gain in TER is a fall.",
+]
+JOINT = "An interval covers seeds and test items; for a threshold, seeds alone."
+APART = (
+    "Both intervals must agree. The t interval over seeds holds the test items fixed. The paired "
+    "bootstrap over items holds the seeds fixed."
 )
 SIZE_OPEN = "Where the size is still open, there is an effect, but it may be too small to matter."
-NOTES = {  # by whether the intervals over seeds and over items stand apart
-    True: [
-        "A claim fails if its intervals lie wholly below the least effect that matters, and "
-        "otherwise holds if they lie wholly above no effect, or above the level that it claims. "
-        f"Both intervals must agree, and there are none with fewer than {FEWEST_SEEDS} seeds.",
-        "The t interval over seeds holds the test items fixed. The paired bootstrap over items "
-        "holds the seeds fixed. Each block's intervals of one kind hold together at 95%, by "
-        "Bonferroni's correction. Effects are in points, and a gain in TER is a fall.",
-    ],
-    False: [
-        "A claim fails if its interval lies wholly below the least effect that matters, and "
-        "otherwise holds if it lies wholly above no effect, or above the level that it claims. "
-        f"There is none with fewer than {FEWEST_SEEDS} seeds, or if no arm has learnt the task.",
-        "An interval covers seeds and test items; for a threshold, seeds alone. The intervals hold "
-        "together at 95%, by Bonferroni's correction. A gain in TER is a fall.",
-    ],
-}
+COLOURS = {"holds": "#00694d", "fails": "#b83d00", "undecided": "#595959"}
+MOST_RATIO = 1000  # that is drawn, as a few seeds can give an interval without bounds
 ANSWERS = {  # by the verdicts that a family's claims have
     ("holds",): "Yes",
     ("fails",): "No",
@@ -85,23 +82,25 @@ def _rows(effect: Effect, apart: bool) -> tuple[dict[str, str], dict[str, Any]]:
     return shown, data
 
 
-def _axis(effect: Effect) -> tuple[str, float | None]:
-    """The unit of the axis that an effect is drawn on, and where no effect lies on it."""
+def _unit(effect: Effect) -> str:
     if effect.claim.threshold is not None:
-        return "times as soon", 1
-    return ("score", None) if effect.claim.is_level else ("points gained", 0)
+        return "times as soon"
+    return "score" if effect.claim.is_level else "points gained"
 
 
-def _panels(family: Family, effects: Sequence[Effect]) -> Iterator[Panel]:
-    heading, ran = _question(family), [effect for effect in effects if effect.records]
-    for unit, no_effect in dict.fromkeys(map(_axis, ran)):
-        drawn = [effect for effect in ran if _axis(effect)[0] == unit]
-        rows = [
-            Row(e.verdict, e.claim.text, e.measured, e.value, e.low, e.high, e.claim.smallest)
-            for e in drawn
-        ]
-        yield Panel(heading, f"{_data_name(drawn)}: {unit}", rows, no_effect)
-        heading = ""
+def _draw(ax: Axes, effects: Sequence[Effect], unit: str) -> None:
+    """Draw effects that share a unit, each with its claim, its verdict and what would matter."""
+    ends = pd.DataFrame([(e.value, e.low, e.high) for e in effects])
+    if unit == "times as soon":
+        ax.set_xscale("log", base=2)
+        ax.xaxis.set_major_formatter("{x:g}×")
+        ends = ends.clip(1 / MOST_RATIO, MOST_RATIO)
+    labels = [f"{fill(e.claim.text, 40)}\n{e.verdict}: {e.measured}" for e in effects]
+    no_effect = {"times as soon": 1, "points gained": 0}.get(unit)
+    draw_intervals(ax, labels, ends.to_numpy(), no_effect, [COLOURS[e.verdict] for e in effects])
+    ax.plot([e.claim.smallest for e in effects], range(len(effects)), "|", ms=12, mew=1.5)
+    ax.set_xlabel(plain(fill(f"{_data_name(effects)}: {unit}", 32)), size="small")
+    ax.tick_params(labelsize="small")
 
 
 def _answer(effects: Sequence[Effect]) -> str:
@@ -170,7 +169,11 @@ class Verdicts:
                 data.append({"block": f"{family.title}. {setting}"} | numbers)
         unused = [] if any(effect.claim.published for effect in self) else ["Published"]
         blocks = {name: pd.DataFrame(rows).drop(columns=unused) for name, rows in texts.items()}
-        notes = [SCOPE, *NOTES[apart], *[SIZE_OPEN] * any(effect.is_size_open for effect in self)]
+        notes = [
+            *NOTES,
+            APART if apart else JOINT,
+            *[SIZE_OPEN] * any(e.is_size_open for e in self),
+        ]
         return Table("Verdicts", blocks, notes if self else [], pd.DataFrame(data).round(3))
 
     def summary(self) -> Prose:
@@ -189,11 +192,18 @@ class Verdicts:
 
     def plot(self) -> Plot:
         """A forest plot of every claim that has run."""
-        drawn = "effect" + " and interval" * any(effect.intervals for effect in self)
-        panels = [panel for family in self.families for panel in _panels(*family)]
-        figure = forest(f"Every claim under test, with its {drawn}", panels)
+        panels: dict[tuple[int, str, str], list[Effect]] = {}
+        for place, (family, effects) in enumerate(self.families):
+            for effect in (effect for effect in effects if effect.records):
+                panels.setdefault((place, _question(family), _unit(effect)), []).append(effect)
+        heights = [0.45 * len(effects) for effects in panels.values()] or [1]
+        figure = Plot(figsize=(5.2, sum(heights) + 0.8 * len(heights) + 0.5), layout="constrained")
+        title = "Each claim's effect.\nA blue bar is the least that matters, or the level claimed."
+        figure.suptitle(title, x=0.01, ha="left", size="medium")
+        axes = figure.subplots(len(heights), squeeze=False, height_ratios=heights).flat
+        for ax, ((_, question, unit), effects) in zip(axes, panels.items(), strict=False):
+            ax.set_title(plain(fill(question, 60)), loc="right", size="small", weight="bold")
+            _draw(ax, effects, unit)
         answers = (f"{_question(family)} {_answer(effects)}" for family, effects in self.families)
-        figure.alt = " ".join(
-            [f"The {drawn} of each claim, beside the least effect that matters.", *answers]
-        )
+        figure.alt = " ".join([title, *answers])
         return figure

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from simor_lib.papers.which.cases import CASES, Case, Kind, asked
 from simor_lib.parameters.params import Params
 from simor_lib.study.claims import Claim, Family
-from simor_lib.study.effects import Effect, Evidence
+from simor_lib.study.effects import Effect, effect_of
 from simor_lib.study.records import Record, run_name
 
 
@@ -76,7 +76,6 @@ def by_case(records: Sequence[Record]) -> Iterator[tuple[Case, list[Record]]]:
 
 
 def judged(records: Sequence[Record]) -> list[tuple[Family, list[Effect]]]:
-    evidence = Evidence(records, smoothing=1)
     families = (family(case, split) for case, _ in by_case(records) for split in case.tests)
-    every = ((one, evidence.effects(one)) for one in families)
+    every = ((one, [effect_of(c, one, records, 1) for c in one.claims]) for one in families)
     return [(one, own) for one, own in every if any(effect.records for effect in own)]

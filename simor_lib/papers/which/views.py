@@ -13,12 +13,11 @@ from simor_lib.papers.which.cases import Case
 from simor_lib.papers.which.claims import ROLES, by_case
 from simor_lib.papers.which.data import COGS_KINDS, OF_EACH_KIND
 from simor_lib.show.colours import COLOURS
-from simor_lib.show.forest import NONE
 from simor_lib.show.formats import Table
 from simor_lib.show.style import Plot, panels
 from simor_lib.study.choices import Choices
-from simor_lib.study.comparison import estimate
 from simor_lib.study.curves import is_rising
+from simor_lib.study.effects import estimate
 from simor_lib.study.frames import by_condition, mean_and_spread, scores_of
 from simor_lib.study.records import Record
 from simor_lib.study.tuning import in_words
@@ -50,7 +49,7 @@ def _panel(ax: Axes, case: Case, split: str, arms: Arms) -> str:
         ax.annotate(f"{gain:+.1f}", (gain, place), (0, 5), textcoords="offset points", ha="center")
         words.append(f"{arm} {gain:+.1f}" + f" ({low:+.1f} to {high:+.1f})" * (not isnan(low)))
     where = f"{case.title}: {case.tests[split].lower()}" if len(case.tests) > 1 else case.title
-    ax.axvline(0, **NONE)
+    ax.axvline(0, color="0.6", linewidth=0.8, linestyle=":")
     ax.set_title(where, loc="left", size=10, weight="bold")
     ax.set_yticks(range(len(others)), others)
     ax.set(
