@@ -110,6 +110,11 @@ def test_a_curve_passes_through_the_kept_models_score(done):
     assert results.plot_curves().axes[0].get_legend_handles_labels()[1] == [a.name for a in ARMS]
 
 
+def test_a_runs_progress_has_its_loss_and_one_score(done):
+    *_, points = done[1].runs[0].training.progress()
+    assert {point[1:3] for point in points} == {("train", "loss"), ("validation", "valid")}
+
+
 def test_a_comparison_is_the_difference_of_the_means(done):
     _, results = done
     found = results.compare("turned", "one")

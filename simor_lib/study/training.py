@@ -144,11 +144,12 @@ class Training:
             return 0, []
 
     def progress(self) -> tuple[int, int, list[Point]]:
-        """The steps that are done, all its steps, and the one curve that is worth watching."""
+        """The steps that are done, all its steps, and the curves of its loss and main score."""
         steps, curve = self.so_far()
         metric = headline({}, {point[2] for point in curve})
         wanted = self.keep_best or (next(iter(self.monitors), ""), metric)
-        return steps, self.recipe.steps, [point for point in curve if point[1:3] == wanted]
+        shown = (wanted, ("train", "loss"))
+        return steps, self.recipe.steps, [point for point in curve if point[1:3] in shown]
 
     def task(self, setup: Setup) -> Task:
         work = partial(self.train, setup.hardware)
