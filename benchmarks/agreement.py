@@ -9,12 +9,12 @@ from statistics import mean
 from typing import Any
 from unittest.mock import patch
 
-from simor_lib.app.grid import run_grid
-from simor_lib.app.selection import plan
 from torch import nn
 
 from simor_lib.base.progress import show_progress
+from simor_lib.batch import declared
 from simor_lib.engines.torch_engine import training
+from simor_lib.experiments import plan, run_all
 from simor_lib.models.dropout import Dropout
 from simor_lib.models.recipe import Hardware, Recipe
 from simor_lib.models.transformer import Transformer
@@ -56,7 +56,8 @@ def _finish_control(run: Run, hardware: Hardware) -> Record:
 def run_control(params: Params) -> None:
     """Its runs have names and a folder of their own, so that none of a study is taken for one."""
     runs = []
-    for usual in plan(params):
+    for study, arm, seed in plan(params):
+        (usual,) = study.runs([(arm, seed)])
         renamed = replace(usual.training, runs_dir=params.runs_dir / "control")
         runs.append(replace(usual, condition=f"{usual.condition}/control", training=renamed))
     done = {record.run_id for record in read_records(params.figures_dir)}
@@ -82,6 +83,10 @@ def table(columns: Mapping[str, Sequence[Record]]) -> Iterator[str]:
 
 def _mt_pairs(records: Sequence[Record]) -> int:
     return sum(record.counts["pairs_seen"] for record in records if record.experiment == "mt")
+
+
+def run_grid(params: Params) -> None:
+    run_all(declared(params), params)
 
 
 def main() -> None:

@@ -9,10 +9,9 @@ from dataclasses import replace
 from functools import partial
 from statistics import mean
 
-from simor_lib.papers.which.cases import CASES, Case
-
 from simor_lib import Arm, Study, first_target, fresh_targets
 from simor_lib.base.machine import computes_bf16
+from simor_lib.batch import declared
 from simor_lib.models.recipe import Hardware
 from simor_lib.parameters.params import Params, load_params
 from simor_lib.running.estimate import TrainingTrial
@@ -47,9 +46,9 @@ def paces_of(study: Study) -> dict[str, float]:
     return dict(outcomes(tasks, study.setup.slots))
 
 
-def compare(case: Case, params: Params, out_dir: str) -> None:
+def compare(case: Study, out_dir: str) -> None:
     pairs, targets = WORK[case.name]
-    data = case.load(params)
+    data = case.data
     data = data.replacing(splits={"validation": data.splits["validation"]})
     recipe = replace(case.recipe, warmup_steps=100, steps=10**4, validate_every=10**4)
     where = {"out_dir": out_dir, "precision": "bf16" if computes_bf16() else "fp32"}
@@ -62,7 +61,7 @@ def compare(case: Case, params: Params, out_dir: str) -> None:
     records = made(arms).run().records
     for arm in arms:
         own = [record for record in records if record.condition == arm.name]
-        scores = [record.score("validation", case.metric).value for record in own]
+        scores = [record.score(*data.keep_best).value for record in own]
         each, seconds = ", ".join(f"{s:.1f}" for s in scores), mean(r.seconds for r in own)
         cells = [data.name, arm.name, f"{arm.recipe['steps']:,}", f"{seconds:.0f}"]
         print(f"| {' | '.join(cells)} | {mean(scores):.1f} ({each}) |", flush=True)
@@ -70,9 +69,10 @@ def compare(case: Case, params: Params, out_dir: str) -> None:
 
 def main(data_dir: str) -> None:
     print("| Data | Targets and batches | Steps | Seconds | Score (seeds) |\n|---|---|--:|--:|--:|")
-    for name in WORK:
+    studies = declared(load_params({"data_dir": data_dir}, Params), "10_which_target")
+    for study in (study for study in studies if study.name in WORK):
         with tempfile.TemporaryDirectory() as out_dir:
-            compare(CASES[name], load_params({"data_dir": data_dir}, Params), out_dir)
+            compare(study, out_dir)
 
 
 if __name__ == "__main__":

@@ -7,13 +7,12 @@ import argparse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from simor_lib.data.text2sql import read_samples
-
 from simor_lib import read_pairs, read_parallel
 from simor_lib.base.pairs import Pair
 from simor_lib.base.progress import quietly
 from simor_lib.base.text import tidy
 from simor_lib.data.download import DataFolder
+from simor_lib.datasets.text2sql import read_samples
 from simor_lib.targets.detection import USUAL, find_forms, is_free_text
 
 TABLES = {

@@ -4,9 +4,8 @@ import sys
 import time
 from itertools import chain, islice
 
-from simor_lib.papers.cfq.data import cfq_data
-
 from simor_lib import orders
+from simor_lib.datasets import cfq
 from simor_lib.engines.examples import Pools, vocabulary_for
 from simor_lib.engines.torch_engine.batches import Batches
 from simor_lib.parameters.params import Params, load_params
@@ -16,7 +15,7 @@ BATCHES = 500
 
 def main(data_dir: str) -> None:
     params = load_params({"profile": "paper", "data_dir": data_dir}, Params)
-    data, recipe = cfq_data(params), params.recipe("cfq")
+    data, recipe = cfq.load(params, params.cfq_splits[0]), params.recipe("cfq")
     vocabulary = vocabulary_for("cfq", chain.from_iterable(data.vocabulary), recipe)
     print(f"| Factor | The first {BATCHES} batches, ms each | The next {BATCHES} |\n|--:|--:|--:|")
     for factor in params.cfq_factors:

@@ -4,9 +4,8 @@ import sys
 from dataclasses import replace
 from statistics import mean
 
-from simor_lib.papers.which.cases import CASES
-
 from simor_lib import Arm, Study
+from simor_lib.batch import declared
 from simor_lib.parameters.params import Params, load_params
 from simor_lib.study.frames import mean_and_spread
 
@@ -14,8 +13,9 @@ STEPS = 800  # few, as a processor without bf16 instructions takes ten times as 
 
 
 def main(data_dir: str, out_dir: str) -> None:
-    case = CASES["cfq-10000"]
-    data = case.load(load_params({"data_dir": data_dir}, Params))
+    studies = declared(load_params({"data_dir": data_dir}, Params), "10_which_target")
+    case = next(study for study in studies if study.name == "cfq-10000")
+    data = case.data
     data = data.replacing(splits={"validation": data.splits["validation"]})
     recipe = replace(case.recipe, steps=STEPS, validate_every=STEPS)
     for precision in ("fp32", "bf16"):

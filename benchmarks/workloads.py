@@ -5,13 +5,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from simor_lib.papers.mt import study as mt
-
 from simor_lib import Arm, Data, Study
 from simor_lib.base.pairs import Pair, TrainingPairs
 from simor_lib.base.project import Profile
+from simor_lib.datasets import cfq
+from simor_lib.datasets import translation as mt
 from simor_lib.models.recipe import Device, Hardware, Recipe
-from simor_lib.papers.cfq import data as cfq_data
 from simor_lib.parameters.params import Experiment, Params, load_params
 from simor_lib.targets.queries import RewrittenPairs
 from simor_lib.targets.sparql import SPARQL
@@ -48,9 +47,9 @@ def data(bench: Bench, experiment: Experiment) -> tuple[list[Pair], list[Pair]]:
     """The `laptop` profile's training and test pairs: CFQ MCD1, or Multi30k."""
     params = bench.params()
     if experiment == "cfq":
-        parts = cfq_data.divide(params, params.cfq_splits[0])
+        parts = cfq.load(params, params.cfq_splits[0])
         return parts.train, parts.splits["test"].pairs
-    material = mt.Material(params)
+    material = mt.Subsets(params)
     return material.pairs, material.held_back["test"]
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import nbformat
 import papermill
 from nbformat import NotebookNode
-from simor_lib.app.page import write_page
 
 from simor_lib.base.storage import digest
+from simor_lib.page import write_page
 from simor_lib.study.folder import read_records
 
 ROOT = Path(__file__).parent.parent
@@ -38,9 +38,8 @@ def _kept(outputs: list[NotebookNode]) -> list[NotebookNode]:
 
 def executed(name: str, folder: Path) -> NotebookNode:
     """The notebook as it is committed, with the outputs of a run in `folder`."""
-    path, given = NOTEBOOKS / f"{name}.ipynb", {"profile": "laptop"} if name in OF_RECORDS else {}
-    ran = papermill.execute_notebook(path, None, given, cwd=folder, progress_bar=False)
-    ran = [cell for cell in ran.cells if "injected-parameters" not in cell.metadata.tags]
+    path = NOTEBOOKS / f"{name}.ipynb"
+    ran = papermill.execute_notebook(path, None, cwd=folder, progress_bar=False).cells
     book = nbformat.read(path, as_version=4)
     code = [pair for pair in zip(book.cells, ran, strict=True) if pair[0].cell_type == "code"]
     for number, (cell, own) in enumerate(code, start=1):

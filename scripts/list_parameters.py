@@ -1,11 +1,10 @@
-"""Rewrite the manual's tables and the study notebook's cell from the parameters' declarations.
+"""Rewrite the manual's tables from the parameters' declarations.
 
 python scripts/list_parameters.py
 """
 
 import ast
 import inspect
-import json
 import re
 from collections.abc import Iterable
 from itertools import pairwise
@@ -15,12 +14,11 @@ import yaml
 
 from simor_lib.models.recipe import Recipe
 from simor_lib.parameters.fields import Fields
-from simor_lib.parameters.params import PROFILES, Params, RunParams
+from simor_lib.parameters.params import RunParams
 from simor_lib.running.setup import Setup
 
 ROOT = Path(__file__).resolve().parents[1]
 MANUAL = ROOT / "docs" / "parameters.md"
-NOTEBOOK = ROOT / "notebooks" / "00_study.ipynb"
 PREFIXES = ("cfq", "beyond", "mt", "linking", "your")
 SECTIONS = (*PREFIXES, "target")
 # A table follows its mark, as in <!-- table: cfq -->, after an empty line.
@@ -85,34 +83,8 @@ def with_tables(manual: str) -> str:
     return MARKED_TABLE.sub(lambda mark: f"{mark[1]}\n{tables[mark[2]]}", manual)
 
 
-def cell_source() -> str:
-    names = [n for n in dict.fromkeys([*helps(Fields), *Params.model_fields]) if n != "profile"]
-    others = ", ".join(f'"{name}"' for name in PROFILES if name != "demo")
-    blocks = (
-        "\n".join(f"{name} = None" for name in names if section(name) == part)
-        for part in ("study", *PREFIXES)
-        if part != "your"
-    )
-    return (
-        "# Parameters: None leaves one to the profile. docs/parameters.md explains them all.\n"
-        f'profile = "demo"  # or {others}\n' + "\n\n".join(blocks)
-    )
-
-
-def with_cell(notebook: str) -> str:
-    """Written as Jupyter writes it, so that nothing else changes."""
-    book = json.loads(notebook)
-    (cell,) = (cell for cell in book["cells"] if "parameters" in cell["metadata"].get("tags", []))
-    cell["source"] = cell_source().splitlines(keepends=True)
-    return json.dumps(book, indent=1, ensure_ascii=False) + "\n"
-
-
 def main() -> None:
-    for path, rewritten in ((MANUAL, with_tables), (NOTEBOOK, with_cell)):
-        before = path.read_text("utf-8")
-        if (after := rewritten(before)) != before:
-            path.write_text(after, "utf-8", newline="\n")
-            print(f"Rewrote {path.relative_to(ROOT)}")
+    MANUAL.write_text(with_tables(MANUAL.read_text("utf-8")), "utf-8", newline="\n")
 
 
 if __name__ == "__main__":

@@ -6,41 +6,21 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from simor_lib.app.cli import main as simor
-from simor_lib.data.further import file_of
-
+from simor_lib.cli import main as simor
+from simor_lib.datasets.extra import file_of
 from simor_lib.parameters.params import Params, load_params, read_parameter_file
 
 ROOT = Path(__file__).resolve().parents[1]
-OF_LINKING = (
-    "linking/geo/cnn/*,linking/scan/cnn/none,linking/scan/cnn/*ductive,linking/scan/*/contexts1"
-)
-TRANSLATION = {
-    "only": "mt",
-    "mt_controls": "duplicates,descriptions",
-    "other_paraphraser": "google/flan-t5-base",
-}
 T5 = {"your_model": "google-t5/t5-small", "your_steps": 150, "your_warmup_steps": 15}
 T5 |= {"your_rivals": "[]", "your_curve_size": 50, "seeds": "1,2"}
-# For each folder under figures/: its file in params/, and what each `simor run` changes in that.
-STUDIES: dict[str, tuple[str, list[dict[str, Any]]]] = {
-    "laptop-targets": ("targets", [{}]),
-    "laptop-long": ("long", [{}]),
-    "laptop-splits": ("splits", [{}]),
-    "laptop": (
-        "laptop",
-        [
-            {"seeds": "1,2,3", "only": "cfq", "cfq_controls": "arbitrary,fresh,variables,entities"},
-            {"seeds": "4,5", "only": "cfq/mcd1/order/*"},
-            {"seeds": "4,5,6,7,8", "only": "cfq/mcd1/triples"},
-            {"seeds": "1,2,3", "only": "cfq/mcd1/tenfold/*", "cfq_tenfold_steps": 3000},
-            {"seeds": "1,2,3", **TRANSLATION},
-            {"seeds": "1", "only": "linking"},
-            {"seeds": "2,3,4,5,6", "only": OF_LINKING},
-        ],
-    ),
-    **{name: (name, [{}]) for name in ("e2e", "tatoeba", "cogs", "svamp")},
-    "e2e-t5": ("e2e", [T5]),
+# For each folder under figures/: its file in params/, and what `simor run` changes in that.
+STUDIES: dict[str, tuple[str, dict[str, Any]]] = {
+    "laptop-targets": ("targets", {}),
+    "laptop-long": ("long", {}),
+    "laptop-splits": ("splits", {}),
+    "laptop": ("committed", {}),
+    **{name: (name, {}) for name in ("e2e", "tatoeba", "cogs", "svamp")},
+    "e2e-t5": ("e2e", T5),
 }
 AGREEMENT = "agreement"  # of the two engines; it has three folders
 
@@ -83,12 +63,10 @@ def main() -> None:
             continue
         path = ROOT / "params" / f"{STUDIES[name][0]}.yaml"
         usual = places | {"study_name": name, "precision": "fp32"} | _files(path, options.data_dir)
-        for changes in STUDIES[name][1]:
-            flags = [
-                part for n, value in (usual | changes).items() for part in ("-p", n, str(value))
-            ]
-            if status := simor(["run", str(path), *flags]):
-                raise SystemExit(status)
+        given = (usual | STUDIES[name][1]).items()
+        flags = [part for parameter, value in given for part in ("-p", parameter, str(value))]
+        if status := simor(["run", str(path), *flags]):
+            raise SystemExit(status)
 
 
 if __name__ == "__main__":

@@ -116,7 +116,8 @@ def run_all(studies: Sequence[Study], params: Params) -> Results:
     folder = params.figures_dir if trained else params.records_dir
     chosen = {study.name: read_choices(folder, study.name) for study in studies}
     data = next(iter(asked)).data if trained and len(asked) == 1 else None
-    return Results(records, params.runs_dir, trained.runs if trained else (), data, chosen)
+    runs, seeds = trained.runs if trained else (), studies[0].seeds if len(studies) == 1 else ()
+    return Results(records, params.runs_dir, runs, data, chosen, seeds)
 
 
 def _one(params: RunParams) -> Planned:

@@ -32,7 +32,7 @@ __all__ += ["is_rising", "kept_models", "one_run", "plan", "run_all", "run_one"]
 
 About = Literal["papers", "one run", "your data", "targets"]
 Saved = TypeVar("Saved", bound=Output | None)
-_SAVED: dict[str, Output | None] = {}
+SAVED: dict[str, Output | None] = {}  # by name, since the notebook started
 
 
 def _load(about: About, given: Mapping[str, Any]) -> Params:
@@ -63,7 +63,7 @@ def start(namespace: dict[str, Any], about: About = "papers") -> Any:
     if "In" not in namespace:  # another notebook, or a command, is running these cells
         return namespace["params"]
     show_progress()
-    _SAVED.clear()
+    SAVED.clear()
     gc.set_threshold(50_000)  # data is many small tuples, which the collector would scan often
     kind = RunParams if about == "one run" else Params
     params = _load(about, cells.given(namespace, kind.model_fields))
@@ -85,14 +85,14 @@ def save(item: Saved, name: str, params: Params) -> Saved:
             outdated.unlink()
         if item is not None:
             write(item, params.figures_dir / name)
-    _SAVED[name] = item
+    SAVED[name] = item
     return item
 
 
 def show(*patterns: str) -> None:
     """Display what has been saved under these names, or under patterns such as "table1*"."""
-    names = (name for pattern in patterns for name in sorted(fnmatch.filter(_SAVED, pattern)))
-    display(*(_SAVED[name] for name in names))
+    names = (name for pattern in patterns for name in sorted(fnmatch.filter(SAVED, pattern)))
+    display(*(SAVED[name] for name in names))
 
 
 def picture(figure: Figure, title: str, alt: str = "") -> Figure:

@@ -6,8 +6,8 @@ from typing import get_args
 import pytest
 import torch
 from helpers import small_recipe
-from simor_lib.data.generated_sentences import generate_corpus
 
+from simor_lib.datasets.generated_sentences import generate_corpus
 from simor_lib.engines import get_engine
 from simor_lib.models.kinds import build_model
 from simor_lib.models.packing import pack, padded

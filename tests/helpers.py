@@ -7,10 +7,14 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import nbformat
-from simor_lib.app.cli import main
 
+from simor_lib import notebook
+from simor_lib.batch import declared, drawn, redraw
+from simor_lib.cli import main
+from simor_lib.experiments import plan, run_all
 from simor_lib.metrics.built_in import named
 from simor_lib.metrics.metric import Scorer
 from simor_lib.parameters.params import Params, load_params
@@ -20,6 +24,52 @@ ROOT = Path(__file__).parent.parent
 
 def tiny(out_dir="", kind=Params, **changes):
     return load_params({"profile": "tiny", "out_dir": out_dir, "device": "cpu", **changes}, kind)
+
+
+def selected(params):
+    """The arms that the parameters ask for, by their study's name."""
+    found = {}
+    for study, arm, _ in plan(params):
+        found.setdefault(study.name, {})[arm] = None
+    return {name: list(arms) for name, arms in found.items()}
+
+
+def runs_of(params, experiment, wanted):
+    """The notebooks' runs of these arms and seeds."""
+    homes = {arm: s for s in declared(params) if s.name == experiment for arm in s.arm_names}
+    runs = {}
+    for study in dict.fromkeys(homes[arm] for arm, _ in wanted):
+        runs |= {(run.condition, run.training.seed): run for run in study.runs(wanted)}
+    return [runs[one] for one in wanted]
+
+
+def planned_runs(params, experiment=None):
+    """Those that the parameters ask for, seed by seed."""
+    every = sorted(plan(params), key=lambda one: one[2])
+    names = dict.fromkeys(s.name for s, *_ in every if experiment in (None, s.name))
+    wanted = {name: [(arm, seed) for s, arm, seed in every if s.name == name] for name in names}
+    return [run for name in names for run in runs_of(params, name, wanted[name])]
+
+
+def run_grid(params, experiment=None):
+    return run_all([s for s in declared(params) if experiment in (None, s.name)], params)
+
+
+def draw(params):
+    """What the notebooks draw from the study's records, by the name of its files."""
+    notebook.SAVED.clear()
+    redraw(params)
+    return {name: item for name, item in notebook.SAVED.items() if item is not None}
+
+
+def drawn_from(records, name, out_dir, **given):
+    """A notebook's variables once it has drawn these records. `saved` has what it has drawn."""
+    params = tiny(out_dir, **{"draw_only": True} | given)
+    for record in records:
+        record.write(params.figures_dir / "records" / record.file_name)
+    notebook.SAVED.clear()
+    with patch.object(notebook, "write"):  # which takes seconds for a picture
+        return drawn(name, params) | {"saved": dict(notebook.SAVED)}
 
 
 def small_recipe(**changes):
@@ -48,9 +98,9 @@ def start_grid(log, **given):
     """The tiny profile's runs, in a process of their own, with no notebook around them."""
     code = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "from helpers import tiny; from simor_lib.app import grid;"
+        "from helpers import run_grid, tiny; from simor_lib.study import runner;"
         "from simor_lib.base.progress import show_progress; show_progress();"
-        f"grid.announce = lambda *_: None; grid.run_grid(tiny(**{given!r}))"
+        f"runner._say_time_left = lambda *_: None; run_grid(tiny(**{given!r}))"
     )
     with log.open("a") as file:
         return subprocess.Popen([sys.executable, "-c", code], cwd=ROOT / "tests", stderr=file)

@@ -4,8 +4,7 @@ import json
 
 import pytest
 import sacrebleu
-from helpers import simor, tiny, write_jsonl
-from simor_lib.app import selection
+from helpers import planned_runs, simor, tiny, write_jsonl
 
 from simor_lib import Data, InputError, read_pairs, score_systems
 from simor_lib.base.pairs import by_source
@@ -43,7 +42,7 @@ def study(tmp_path, capsys):
             return {metric: float(value) for metric, value, *_ in rows}
 
         def runs(self):
-            return selection.plan(tiny(tmp_path, **self.given))[:2]
+            return planned_runs(tiny(tmp_path, **self.given))[:2]
 
     return Study
 

@@ -10,11 +10,11 @@ from engine_helpers import each_engine, random_model, train
 from helpers import small_recipe
 from hypothesis import given
 from hypothesis import strategies as st
-from simor_lib.data.generated_queries import generate_queries
 
 from simor_lib import Recipe
 from simor_lib.base.pairs import Pair
 from simor_lib.base.storage import digest
+from simor_lib.datasets.generated_queries import generate_queries
 from simor_lib.engines.encoding import Encoded, EncodedOrders, encoded
 from simor_lib.engines.examples import Pools
 from simor_lib.engines.torch_engine.batches import Batch, Batches, by_length

@@ -12,7 +12,7 @@ import pytest
 from safetensors.numpy import load_file
 
 from simor_lib import Arm, Data, InputError, Recipe, Study, load_results
-from simor_lib.study import screening, sizing
+from simor_lib.study import sizing, tuning
 from simor_lib.study.curves import is_rising
 from simor_lib.study.items import marked
 from simor_lib.study.records import read_record
@@ -83,7 +83,7 @@ def test_other_rivals_keep_the_steps_and_another_cap_does_not(done):
     other = study(done[0], rivals=["dropout"]).choices
     assert (other.tried, other.best) == ([50, 100], "")
     assert study(done[0], most_steps=5000).choices.tried == []
-    assert study(done[0], seeds=[1, screening.SEED]).choices.best == ""
+    assert study(done[0], seeds=[1, tuning.SEED]).choices.best == ""
 
 
 def test_an_arm_that_cannot_be_made_is_refused_before_the_screening(tmp_path):
@@ -101,8 +101,8 @@ def test_a_damaged_choice_is_named(done, tmp_path):
 
 
 def test_steps_that_went_on_from_a_checkpoint_equal_an_unbroken_run(done, tmp_path):
-    (continued,) = done[0].glob(f"runs/*aligned-seed{screening.SEED}-*/validation-100.json")
-    unbroken = study(tmp_path, recipe=Recipe(**SMALL, steps=100), seeds=[screening.SEED])
+    (continued,) = done[0].glob(f"runs/*aligned-seed{tuning.SEED}-*/validation-100.json")
+    unbroken = study(tmp_path, recipe=Recipe(**SMALL, steps=100), seeds=[tuning.SEED])
     training = unbroken.first_runs()[-1].training
     training.train(unbroken.setup.hardware)
     folders = (training.folder, continued.parent)

@@ -3,23 +3,17 @@
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, tiny
-from simor_lib.app import selection
-from simor_lib.papers.mt.paraphraser import Paraphraser
-from simor_lib.papers.which.claims import run_names
-from simor_lib.targets.paraphrases import Paraphrases
+from helpers import ROOT, planned_runs, runs_of, tiny
 
 from scripts import make_records
 from simor_lib.base.storage import digest
+from simor_lib.datasets.paraphrase import Paraphraser, Paraphrases
+from simor_lib.experiments import plan
 from simor_lib.parameters.params import Params, load_params, read_parameter_file
 from simor_lib.study.folder import is_committed, read_records
 from simor_lib.study.records import run_name
 
-EVERY_CONDITION = {
-    "profile": "laptop",
-    "cfq_controls": "arbitrary, fresh, variables, entities",
-    "cfq_tenfold_steps": 3000,
-}
+EVERY_CONDITION = read_parameter_file(ROOT / "params" / "committed.yaml")
 # CFQ's pairs are made on demand, so a run's id does not show a change in how they are drawn.
 SAMPLED_PAIRS = {"cfq": "f5468a6d1e72a886", "linking": "e03c14df66f99d6d"}
 
@@ -28,7 +22,7 @@ SAMPLED_PAIRS = {"cfq": "f5468a6d1e72a886", "linking": "e03c14df66f99d6d"}
 def test_each_committed_run_keeps_its_id_and_its_pairs(real_data, tmp_path, experiment):
     params = load_params(EVERY_CONDITION | {"data_dir": real_data, "out_dir": tmp_path}, Params)
     records = read_records(ROOT / "figures" / "laptop", experiment)
-    runs = selection.runs_of(params, experiment, [(r.condition, r.seed) for r in records])
+    runs = runs_of(params, experiment, [(r.condition, r.seed) for r in records])
     assert {run.name: run.id for run in runs} == {r.name: r.run_id for r in records}
     every = (run.training.pairs for run in sorted(runs, key=lambda run: run.name))
     sampled = (pairs[i] for pairs in every for i in range(0, len(pairs), len(pairs) // 300 + 1))
@@ -49,7 +43,7 @@ def test_translation_runs_keep_their_ids(tmp_path, monkeypatch):
         mt_validation_references=2,
         mt_batching="sorted",
     )
-    assert digest(sorted(run.id for run in selection.plan(params))) == "651f26f5e639d6f1"
+    assert digest(sorted(run.id for run in planned_runs(params))) == "651f26f5e639d6f1"
     assert [leg.id for leg in Paraphraser(params).legs] == ["efdd2b64e8eaea45", "a29d4914d7b5abdc"]
 
 
@@ -60,11 +54,7 @@ def test_one_command_asks_for_every_committed_run(monkeypatch, tmp_path):
         _, path, *flags = arguments
         given = read_parameter_file(Path(path)) | dict(zip(flags[1::3], flags[2::3], strict=True))
         params = load_params(given, Params)
-        conditions = [(e, c) for e, own in selection.select(params).items() for c in own]
-        names = [run_name(*one, seed) for one in conditions for seed in params.seeds]
-        asked.setdefault(params.study_name, set()).update(
-            run_names(params) if params.target_data else names
-        )
+        asked[params.study_name] = {run_name(s.name, arm, seed) for s, arm, seed in plan(params)}
         assert (params.precision, params.out_path) == ("fp32", tmp_path)
 
     monkeypatch.setattr(make_records, "simor", note)
@@ -72,8 +62,8 @@ def test_one_command_asks_for_every_committed_run(monkeypatch, tmp_path):
     monkeypatch.setattr("sys.argv", ["", *make_records.STUDIES, "--out-dir", str(tmp_path)])
     make_records.main()
     committed = {name: {r.name for r in read_records(ROOT / "figures" / name)} for name in asked}
-    assert asked["laptop"] >= committed["laptop"]
-    assert asked["laptop-targets"] >= committed["laptop-targets"]
+    assert asked["laptop"] == committed["laptop"]
+    assert asked["laptop-targets"] == committed["laptop-targets"]
     assert asked["e2e-t5"] == committed["e2e-t5"]
     folders = {
         path.parent.name

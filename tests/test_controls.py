@@ -7,21 +7,18 @@ from dataclasses import replace
 
 import pytest
 import sacrebleu
-from helpers import scored, tiny
+from helpers import draw, planned_runs, runs_of, scored, selected, tiny
 from hypothesis import given
 from hypothesis import strategies as st
-from simor_lib.app import selection
-from simor_lib.app.outputs import draw
-from simor_lib.data.cfq import load_cfq
-from simor_lib.papers.linking.task import SQL, with_orders
-from simor_lib.papers.mt import study as mt
 
 from simor_lib import queries_match
 from simor_lib.base.pairs import Pair, Split
-from simor_lib.data import multi30k
 from simor_lib.data.download import DataFolder
+from simor_lib.datasets import corpora
+from simor_lib.datasets import translation as mt
+from simor_lib.datasets.cfq_files import load_cfq
+from simor_lib.datasets.linking import SQL, with_orders
 from simor_lib.metrics.built_in import MATCHES
-from simor_lib.papers.cfq import study as cfq
 from simor_lib.study.folder import add_record
 from simor_lib.targets.cfq_queries import Query, parse_query
 from simor_lib.targets.grouping import grouped, ungrouped
@@ -30,7 +27,7 @@ CONTROLS = {"cfq_controls": "arbitrary, fresh, variables, entities"}
 
 
 def training_pairs(condition, seed=1):
-    (run,) = selection.runs_of(tiny(**CONTROLS), "cfq", [(f"generated/{condition}", seed)])
+    (run,) = runs_of(tiny(**CONTROLS), "cfq", [(f"generated/{condition}", seed)])
     return [run.training.pairs[i] for i in range(len(run.training.pairs))]
 
 
@@ -69,7 +66,7 @@ def test_variables_are_renamed_in_the_query_and_entities_on_both_sides(gold):
 
 
 def test_seen_questions_are_trained_on_and_held_out_ones_are_not():
-    (run,) = selection.runs_of(tiny(cfq_seen_size=20), "cfq", [("generated/order/x1", 1)])
+    (run,) = runs_of(tiny(cfq_seen_size=20), "cfq", [("generated/order/x1", 1)])
     trained = {source for source, _ in training_pairs("order/x1")}
     assert trained >= set(run.tests["seen"].sources)
     assert trained.isdisjoint(run.tests["held_out"].sources)
@@ -78,19 +75,19 @@ def test_seen_questions_are_trained_on_and_held_out_ones_are_not():
 def test_the_controls_run_and_are_drawn_apart_from_figure_3(tmp_path):
     quick = {"cfq_steps": 2, "beyond_steps": 2, "cfq_max_length": 30, "cfq_seen_size": 5}
     params = tiny(tmp_path, cfq_factors=[1, 10], only="cfq", **quick, **CONTROLS)
-    for run in selection.plan(params):
+    for run in planned_runs(params):
         add_record(run.finish(params.hardware), params.figures_dir, params.runs_dir)
     outputs = draw(params)
     assert outputs["figure3_scores"]["factor"].tolist() == [1, 10]
     assert len(outputs["figure3"].axes) == 4
-    assert set(outputs["cfq_controls"]["condition"]) == set(cfq.conditions(params))
+    assert set(outputs["cfq_controls"]["condition"]) == set(selected(params)["cfq"])
     assert set(outputs["verdicts"]["verdict"]) == {"undecided"}  # with one seed
     ran = outputs["verdicts"].query("seeds == 1")["claim"].tolist()
     assert "×10 ends above ×1 on test" in ran
     assert not any("×100" in claim for claim in ran)
     unasked = draw(tiny(tmp_path, cfq_factors=[1, 10]))
     assert unasked["verdicts"].markdown() == outputs["verdicts"].markdown()
-    whole = selection.plan(params)[0].record()
+    whole = planned_runs(params)[0].record()
     names = {"condition": f"{whole.condition}/100", "group": f"{whole.group}/100"}
     cut = replace(whole, levels=whole.levels | {"size": 100}, **names)  # as b83ac25 stored them
     add_record(cut, params.figures_dir, params.runs_dir)
@@ -100,9 +97,7 @@ def test_the_controls_run_and_are_drawn_apart_from_figure_3(tmp_path):
 
 
 def test_the_run_beyond_has_its_own_recipe_and_no_curve_on_test():
-    (run,) = selection.runs_of(
-        tiny(beyond_steps=50, beyond_layers=3), "cfq", [("generated/beyond", 1)]
-    )
+    (run,) = runs_of(tiny(beyond_steps=50, beyond_layers=3), "cfq", [("generated/beyond", 1)])
     recipe = run.training.recipe
     assert (recipe.steps, recipe.layers, recipe.positions) == (50, 3, "relative")
     assert recipe.feed_forward == tiny().cfq_feed_forward
@@ -111,7 +106,7 @@ def test_the_run_beyond_has_its_own_recipe_and_no_curve_on_test():
 
 def test_the_tenfold_runs_have_the_papers_terms_and_are_judged_by_their_curves_alone(tmp_path):
     params = tiny(tmp_path, cfq_tenfold_steps=1, cfq_max_length=30, only="cfq/*/tenfold/*")
-    runs = selection.plan(params)
+    runs = planned_runs(params)
     for run, factor in zip(runs, (1, 100), strict=True):
         recipe, pairs = run.training.recipe, run.training.pairs
         assert (recipe.heads, recipe.learning_rate, len(pairs)) == (16, 0.0005, 500 * factor)
@@ -127,7 +122,7 @@ def test_the_tenfold_runs_have_the_papers_terms_and_are_judged_by_their_curves_a
             add_record(made_up, params.figures_dir, params.runs_dir)
     outputs = draw(params)
     assert [name for name in outputs if name.startswith(("figure3", "cfq"))] == ["figure3_tenfold"]
-    assert len(outputs["figure3_tenfold"].axes[0].lines) == 6 + 1
+    assert sum(len(line.get_xdata()) > 2 for line in outputs["figure3_tenfold"].axes[0].lines) == 6
     assert list(outputs["verdicts"]["verdict"]) == ["holds", "holds"]
     assert list(outputs["verdicts"]["ours"]) == pytest.approx([10, 10], abs=0.1)
 
@@ -183,7 +178,7 @@ def test_each_where_is_rearranged_on_its_own():
 def test_one_order_on_geo_is_the_plain_model_scored_in_any_order(real_data, tmp_path):
     params = tiny(tmp_path, data_dir=real_data, linking_data="geo", linking_order_factors=[1, 10])
     names = [f"geo/rnn/inductive{end}" for end in ("", "/orders1", "/orders10")]
-    plain, one, ten = selection.runs_of(params, "linking", [(name, 1) for name in names])
+    plain, one, ten = runs_of(params, "linking", [(name, 1) for name in names])
     plain.training.folder.mkdir(parents=True)
     assert plain.training.folder == one.training.folder != ten.training.folder
     assert len(ten.training.pairs) == 10 * len(plain.training.pairs)
@@ -197,19 +192,19 @@ def test_one_order_on_geo_is_the_plain_model_scored_in_any_order(real_data, tmp_
 
 def test_duplicates_add_nothing_but_copies(tmp_path):
     params = tiny(tmp_path, mt_controls="duplicates, descriptions")
-    controls = [name for name, cell in mt.conditions(params).items() if cell.control]
+    controls = [name for name in selected(params)["mt"] if name.count("/") > 1]
     assert controls == ["generated/20to100/duplicates"]  # generated data has no descriptions
-    material = mt.Material(params)
-    extra = material.extra_pairs(mt.Cell(20, 100, "duplicates"), seed=1)
-    assert Counter(extra) == Counter((pair, True) for pair in material.subset(20) * 4)
+    corpus = mt.Subsets(params)
+    extra = corpus.extra_pairs(20, 100, 1, "duplicates")
+    assert Counter(extra) == Counter((pair, True) for pair in corpus.pairs[: corpus.sizes[20]] * 4)
 
 
 def test_descriptions_are_the_other_four_of_an_images_five(mirror, tmp_path):
     files = {"task1/raw/train.de": "eins\nzwei\n", "task1/raw/train.en": "a1\nb3 b3 b3.\n"}
     files |= {f"task2/raw/train.{n}.en": f"a{n}\nb{n} b{n} b{n}\n" for n in range(1, 6)}
     for name, text in files.items():
-        mirror.serve(f"{multi30k.URL}/{name}.gz", gzip.compress(text.encode()))
-    first, second = multi30k.load_descriptions(DataFolder(tmp_path, mirror.url)).values()
+        mirror.serve(f"{corpora.MULTI30K_URL}/{name}.gz", gzip.compress(text.encode()))
+    first, second = corpora.load_descriptions(DataFolder(tmp_path, mirror.url)).values()
     assert first == ["a2", "a3", "a4", "a5"]
     assert [text[:2] for text in second] == ["b1", "b2", "b4", "b5"]
 

@@ -10,14 +10,15 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 from helpers import tiny
-from simor_lib.data.cfq_order import in_our_order
-from simor_lib.data.generated_queries import generate_queries
-from simor_lib.data.generated_sentences import generate_corpus
-from simor_lib.papers.cfq.data import count_shapes, divide
 
 from simor_lib import InputError
-from simor_lib.data import cfq, multi30k, wmt
 from simor_lib.data.download import DataFolder
+from simor_lib.datasets import cfq_files as cfq
+from simor_lib.datasets import corpora
+from simor_lib.datasets.cfq import count_shapes, load, overlap
+from simor_lib.datasets.cfq_files import in_our_order
+from simor_lib.datasets.generated_queries import generate_queries
+from simor_lib.datasets.generated_sentences import generate_corpus
 
 
 @pytest.fixture
@@ -57,7 +58,7 @@ def test_one_download_gives_all_eight_cfq_splits(mirror, folder, archive):
         query = f"SELECT count(*) WHERE {{ M0 a M1 . M0 b{n} M1 }}"
         assert data.test == [(f"Did M0 do {n}", query)]
         assert (len(data.train), len(data.dev)) == (10, 1)
-        assert cfq.overlap(data.train, data.test) == {"questions": 0, "queries": 0}
+        assert overlap(data.train, data.test) == {"questions": 0, "queries": 0}
     assert len(mirror.requests) == 1
 
 
@@ -75,10 +76,10 @@ def test_pooling_puts_test_questions_in_train_but_not_held_out_ones(mirror, fold
     mirror.serve(cfq.URL, archive)
     data = cfq.load_cfq("pooled", folder)
     assert (len(data.train), len(data.dev), len(data.test)) == (50, 5, 5)
-    assert cfq.overlap(data.train, data.test)["questions"] == 100
+    assert overlap(data.train, data.test)["questions"] == 100
     assert count_shapes(data).counts["clauses"] == {2: 12}
-    parts = divide(tiny(data_dir=folder.path, cfq_held_out_size=3), "pooled")
-    assert cfq.overlap(parts.train, parts.splits["held_out"].pairs)["questions"] == 0
+    parts = load(tiny(data_dir=folder.path, cfq_held_out_size=3), "pooled")
+    assert overlap(parts.train, parts.splits["held_out"].pairs)["questions"] == 0
 
 
 def test_a_failed_download_says_which_file_to_put_where(mirror, folder, archive):
@@ -152,11 +153,13 @@ def test_multi30k_is_fetched_once(mirror, folder):
     for part in ("train", "val", "test_2016_flickr"):
         for side in ("de", "en", "fr"):
             text = f"{part} {side}\n" + ("\n" if side == "de" else "more\n")
-            mirror.serve(f"{multi30k.URL}/task1/raw/{part}.{side}.gz", gzip.compress(text.encode()))
-    corpus = multi30k.load_multi30k(folder)
+            mirror.serve(
+                f"{corpora.MULTI30K_URL}/task1/raw/{part}.{side}.gz", gzip.compress(text.encode())
+            )
+    corpus = corpora.load_multi30k(folder)
     assert (corpus.train, corpus.train.dropped) == ([("train de", "train en")], 1)
     assert corpus.validation == [("val de", "val en"), ("", "more")]
-    assert multi30k.load_french(folder).train[0] == ("train en", "train fr")
+    assert corpora.load_french(folder).train[0] == ("train en", "train fr")
     assert len(mirror.requests) == len(set(mirror.requests)) == 8
 
 
@@ -166,22 +169,22 @@ def test_wmt16_is_read_from_its_parquet_files(mirror, folder):
             rows = [{"de": f"{part}\r{number}", "en": "x\u2028y"}, {"de": "leer", "en": ""}]
             data = io.BytesIO()
             pyarrow.parquet.write_table(pyarrow.table({"translation": rows}), data)
-            url = f"{wmt.URL}/de-en/{part}-{number:05}-of-{files:05}.parquet"
+            url = f"{corpora.WMT_URL}/de-en/{part}-{number:05}-of-{files:05}.parquet"
             mirror.serve(url, data.getvalue())
-    corpus = wmt.load_wmt16(folder)
+    corpus = corpora.load_wmt16(folder)
     assert corpus.train == [(f"train\r{number}", "x\u2028y") for number in range(3)]
     assert corpus.train.dropped == 3
     assert corpus.test[0].source == "test\r0"
 
     (folder.path / "wmt/de-en/train-00001-of-00003.parquet").write_text("<html>Sign in</html>")
     with pytest.raises(InputError, match=r"00001-of-00003\.parquet: not WMT16's parquet"):
-        wmt.load_wmt16(folder)
+        corpora.load_wmt16(folder)
 
 
 def test_generated_test_sets_are_new():
     queries, sentences = generate_queries(), generate_corpus()
-    assert cfq.overlap(queries.train, queries.dev + queries.test) == {"questions": 0, "queries": 0}
-    assert cfq.overlap(sentences.train, sentences.validation + sentences.test)["questions"] == 0
+    assert overlap(queries.train, queries.dev + queries.test) == {"questions": 0, "queries": 0}
+    assert overlap(sentences.train, sentences.validation + sentences.test)["questions"] == 0
 
 
 def test_the_known_facts_of_mcd1(real_data, mirror):

@@ -11,7 +11,6 @@ import pytest
 import torch
 from engine_helpers import SENTENCES, each_model, train
 from helpers import small_recipe, tiny
-from simor_lib.app import grid, selection
 
 from simor_lib import InputError
 from simor_lib.base.errors import RunError
@@ -22,6 +21,7 @@ from simor_lib.engines.examples import Pools
 from simor_lib.engines.torch_engine import translator
 from simor_lib.engines.torch_engine.batches import Batches
 from simor_lib.engines.torch_engine.learner import Learner
+from simor_lib.experiments import one_run
 from simor_lib.models.kinds import build_model
 from simor_lib.models.recipe import Hardware
 from simor_lib.models.transformer import Transformer
@@ -162,15 +162,15 @@ def no_room(*_, **__):
 )
 def test_running_out_of_memory_names_the_parameter_to_lower(tmp_path, monkeypatch, failure):
     params = tiny(tmp_path, RunParams, cfq_steps=1)
-    run = selection.one_run(params)
+    run = one_run(params)
     with monkeypatch.context() as patch:
         patch.setattr(Transformer, "forward", failure)
         with pytest.raises(RunError, match="lower cfq_batch_size, and raise cfq_accumulate"):
-            grid.train(run, params)
-    grid.train(run, params)
+            run.training.train(params.hardware)
+    run.training.train(params.hardware)
     monkeypatch.setattr(translator, "search", failure)
     with pytest.raises(RunError, match="lower cfq_beam"):
-        grid.evaluate(run, params)
+        run.finish(params.hardware)
     assert torch_engine.load(run.training.folder, Hardware()).recipe == run.training.recipe
 
 
@@ -187,4 +187,4 @@ def test_asking_for_opennmt_without_it_prints_the_command_that_adds_it(monkeypat
     params = tiny(tmp_path, RunParams, engine="opennmt")
     command = r"pip install 'pyonmttok\S+' && .* pip install --no-deps OpenNMT-py==3\.5\.1"
     with pytest.raises(InputError, match=command):
-        grid.train(selection.one_run(params), params)
+        one_run(params).training.train(params.hardware)

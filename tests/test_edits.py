@@ -5,13 +5,19 @@ import sys
 from types import ModuleType
 
 import pytest
-from helpers import run_cells, run_papermill, tiny, write_jsonl
-from simor_lib.app import one_run as views
-from simor_lib.app import selection
-from simor_lib.papers.linking.task import SQL
+from helpers import (
+    planned_runs,
+    run_cells,
+    run_papermill,
+    tiny,
+    write_jsonl,
+)
 
+from simor_lib.datasets.linking import SQL
+from simor_lib.experiments import one_run, run_one
+from simor_lib.parameters.cells import given
+from simor_lib.parameters.params import RunParams
 from simor_lib.study.runs import Run
-from simor_lib.study.training import Training
 
 PARAMETERS, START = "# Parameters:", "params = start"
 
@@ -28,8 +34,8 @@ def folder(tmp_path, monkeypatch):
 
 
 def planned(name):
-    given = {"your_extra": f"{name}:more", "your_match": f"{name}:same"}
-    run = selection.plan(tiny(your_pairs="a.jsonl", **given))[1]
+    functions = {"your_extra": f"{name}:more", "your_match": f"{name}:same"}
+    run = planned_runs(tiny(your_pairs="a.jsonl", **functions))[1]
     valid = run.scorer(["x1", "y1", "y1"], run.tests["test"]).values["valid"]
     return run, run.training.pairs[1].target, round(valid)
 
@@ -94,10 +100,11 @@ def test_functions_from_cells_reach_the_workers_and_the_listed_folders_load(fold
     )
     load = (
         "from simor_lib import load_run\n"
-        "print('loaded', len(load_run(your_views.run_folders(results).iloc[0, 0]).predict(['s1'])))"
+        "folder = params.out_path / folders['yours/plain seed1']\n"
+        "print('loaded', len(load_run(folder).predict(['s1'])))"
     )
     shown = run_cells(
-        "09_your_data", folder / "notebooks", (PARAMETERS, settings), ("run_folders(", load)
+        "09_your_data", folder / "notebooks", (PARAMETERS, settings), ("folders = ", load)
     )
     assert "25.0% of test outputs are valid with them" in shown
     assert re.search(r"partly valid +100.0 +100.0", shown)
@@ -106,7 +113,7 @@ def test_functions_from_cells_reach_the_workers_and_the_listed_folders_load(fold
 
 def test_a_parameter_set_in_any_cell_takes_effect_or_is_said_not_to(tmp_path):
     later = ["print('steps', params.cfq_steps)", "cfq_steps = 60", "cfq_width = -1"]
-    later += ["print('steps', params.cfq_steps)", "cfq_layer = 3", ""]
+    later += ["print('steps', params.cfq_steps)", "cfq_layer = 3", "steps = 300", ""]
     edits = [(PARAMETERS, "cfq_steps = 50"), ("# Train one model", "seed = 4")]
     edits += [(START, cell) for cell in reversed(later)]
     shown = run_cells("04_train", tmp_path, *edits)
@@ -114,27 +121,44 @@ def test_a_parameter_set_in_any_cell_takes_effect_or_is_said_not_to(tmp_path):
     assert "cfq_width = -1 is not in effect. Parameter cfq_width cannot be -1" in shown
     assert "seed = 4 is not in effect: it was then set to None" in shown
     assert "Did you mean cfq_layers?" in shown
+    assert "steps is not a parameter. To change a recipe, set " in shown
+
+
+def test_run_all_forgets_what_a_cell_no_longer_sets():
+    first_pass = [f"{PARAMETERS}\nseed = None", "cfq_width = 50"]
+    namespace = {
+        "In": ["cfq_steps = 9", *first_pass],
+        "cfq_steps": 9,
+        "cfq_width": 50,
+        "seed": None,
+    }
+    assert given(namespace, RunParams.model_fields)["cfq_width"] == 50
+    namespace["In"] += ["cfq_steps = 9", first_pass[0]]
+    assert given(namespace, RunParams.model_fields) == {"cfq_steps": 9, "seed": None}
 
 
 def test_05_names_its_model_and_finds_the_one_that_04_trained(tmp_path):
     trial = ("-y", "profile: tiny\ncfq_steps: 2\ncfq_width: 16")
     assert run_papermill("04_train", tmp_path, *trial).returncode == 0
     settings = f"profile, out_dir = 'tiny', {str(tmp_path)!r}"
-    again = [
-        ("views.models", cell)
-        for cell in ("", "run_views.models(one_run(params), params)", "trained = 'last'")
-    ]
+    width = "print('This one: again; width', one_run(params).training.recipe.width)"
+    again = [("trained_by_04 =", cell) for cell in ("", width, "trained = 'last'")]
     shown = run_cells("05_evaluate", tmp_path, (PARAMETERS, settings), *again)
-    assert re.findall(r"this one: .*?; (width \d+)", shown) == ["width 32", "width 16"]
+    assert re.findall(r"This one: .*?; (width \d+)", shown) == ["width 32", "width 16"]
     assert "This is not the model that 04 trained last" in shown
 
 
-def test_the_list_of_errors_agrees_with_the_score(real_data, monkeypatch):
-    params = tiny(data_dir=real_data, linking_data="geo", linking_order_factors=[10])
-    (run,) = selection.runs_of(params, "linking", [("geo/rnn/inductive/orders10", 1)])
-    golds = [own[0] for own in run.tests["dev"].references]
-    turned = [SQL.arranged(t, lambda own: [*reversed(range(len(own)))]) for t in golds]
-    monkeypatch.setattr(Training, "is_done", True)
-    monkeypatch.setattr(Run, "predictions", lambda *_: {"dev": turned})
-    assert turned != golds
-    assert set(views.errors(run, params).index.levels[0]) == {"right (100.0% of dev)"}
+def test_the_list_of_errors_agrees_with_the_score(real_data, tmp_path, monkeypatch):
+    chosen = {"linking_data": "geo", "linking_order_factors": [10], "linking_geo_steps": 1}
+    chosen |= {"experiment": "linking", "condition": "geo/rnn/inductive/orders10"}
+    params = tiny(tmp_path, RunParams, data_dir=real_data, linking_max_length=60, **chosen)
+    run = one_run(params)
+    golds = {name: [texts[0] for texts in split.references] for name, split in run.tests.items()}
+    turned = {
+        name: [SQL.arranged(t, lambda parts: [*reversed(range(len(parts)))]) for t in texts]
+        for name, texts in golds.items()
+    }
+    monkeypatch.setattr(Run, "predictions", lambda *_: turned)
+    assert turned["dev"] != golds["dev"]
+    run.finish(params.hardware)
+    assert run_one(params).errors("dev").loc["valid"].tolist() == [100]

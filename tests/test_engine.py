@@ -18,12 +18,12 @@ from engine_helpers import (
 from helpers import small_recipe
 from hypothesis import given
 from hypothesis import strategies as st
-from simor_lib.data.generated_queries import generate_queries
 
 from simor_lib import InputError
 from simor_lib.base.errors import RunError
 from simor_lib.base.pairs import Pair
 from simor_lib.base.progress import log
+from simor_lib.datasets.generated_queries import generate_queries
 from simor_lib.engines import get_engine, torch_engine
 from simor_lib.engines.examples import shuffled_range
 from simor_lib.engines.torch_engine import learner, training

@@ -1,21 +1,35 @@
 """What a study says before it starts. No test here depends on a clock."""
 
 import shutil
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
 import torch
-from helpers import tiny
-from simor_lib.app import grid
-from simor_lib.papers.mt import study as mt
+from helpers import run_grid, tiny
 
 from simor_lib import InputError
 from simor_lib.running import estimate
 from simor_lib.running.estimate import Job, Pace, side_by_side
+from simor_lib.study import runner
 
 
 def at_pace(monkeypatch, pace):
     monkeypatch.setattr(estimate, "outcomes", lambda tasks, _: ((name, pace) for name in tasks))
+
+
+class Stopped(Exception):
+    pass
+
+
+def stop(*_):
+    raise Stopped
+
+
+def announce(params):
+    """Go as far as the first run."""
+    with suppress(Stopped):
+        run_grid(params)
 
 
 @pytest.fixture
@@ -25,7 +39,8 @@ def lines(monkeypatch):
     def say(text, *values):
         said.append(text % values)
 
-    monkeypatch.setattr(grid, "log", SimpleNamespace(info=say, warning=say))
+    monkeypatch.setattr(runner, "log", SimpleNamespace(info=say, warning=say))
+    monkeypatch.setattr(runner, "each_done", stop)
     monkeypatch.setattr(estimate, "_PACES", {})
     return said
 
@@ -40,20 +55,19 @@ def test_jobs_go_to_the_first_free_worker():
 
 
 @pytest.mark.usefixtures("a_second_a_step")
-def test_a_new_study_counts_its_runs_and_the_paraphrasers_training(lines, tmp_path):
-    grid.announce(tiny(tmp_path, workers=1, seeds=[1, 2]))
-    # 2 × 250 steps for the paraphraser, and twice 3 × 120 and 18 × 60 for the runs: 3,380 s.
+def test_a_new_study_counts_its_runs(lines, tmp_path):
+    announce(tiny(tmp_path, workers=1, seeds=[1, 2], only="cfq, linking"))
+    # Twice 3 × 120 and 3 × 60 steps: 1,080 s.
     assert lines == [
-        "42 runs, 0 of them finished",
-        "The rest, with their paraphrases, will take about 56 min on this machine",
+        "12 runs, 0 of them finished",
+        "The rest will take about 18 min on this machine",
     ]
-    assert not any(tmp_path.iterdir())
 
 
 def test_decoding_counts_by_its_sentences_and_its_beam(lines, tmp_path, monkeypatch):
     at_pace(monkeypatch, Pace(0.5, 0.1))
     for beam in (1, 3):
-        grid.announce(tiny(tmp_path, only="cfq/*/x1", cfq_beam=beam))
+        announce(tiny(tmp_path, only="cfq/*/x1", cfq_beam=beam))
     # 120 steps take 60 s, and three validations of 60 sentences count as 108 pairs. The 90 test
     # sentences count as 54 pairs, or as 117 with the wider beam.
     assert [line.split(" about ")[1][:4] for line in lines[1::2]] == ["76 s", "82 s"]
@@ -62,9 +76,9 @@ def test_decoding_counts_by_its_sentences_and_its_beam(lines, tmp_path, monkeypa
 @pytest.mark.usefixtures("a_second_a_step")
 def test_finished_work_is_not_counted(lines, tiny_study, tmp_path):
     shutil.copytree(tiny_study.out / "runs", tmp_path / "runs")
-    grid.announce(tiny(tmp_path, workers=1))
-    grid.announce(tiny(tmp_path, workers=1, seeds=[1, 2]))
-    grid.announce(tiny(tmp_path, workers=1, cfq_beam=2))  # the models are there already
+    announce(tiny(tmp_path, workers=1))
+    announce(tiny(tmp_path, workers=1, seeds=[1, 2]))
+    announce(tiny(tmp_path, workers=1, cfq_beam=2))  # the models are there already
     assert lines == [
         "21 runs, 21 of them finished",
         "42 runs, 21 of them finished",
@@ -81,13 +95,8 @@ def test_more_workers_than_cores_gain_nothing():
     assert many == more > 2
 
 
-def test_pretrained_round_trips_are_a_stage_of_their_own(tmp_path):
-    stages = mt.Material(tiny(tmp_path, paraphraser="pretrained")).preparation()
-    assert [sum(job.pairs for job in stage) for stage in stages] == [240 * 4, 20 * 25]
-
-
 def test_a_trial_that_fails_does_not_stop_the_study(lines, tmp_path):
-    grid.announce(tiny(tmp_path, only="cfq", cfq_max_length=1))
+    announce(tiny(tmp_path, only="cfq", cfq_max_length=1))
     assert "unknown, as a trial failed" in lines[1]
     assert "max_length" in lines[1]
 
@@ -96,4 +105,4 @@ def test_a_trial_that_fails_does_not_stop_the_study(lines, tmp_path):
 @pytest.mark.usefixtures("lines")
 def test_a_missing_device_stops_the_study_at_once(tmp_path):
     with pytest.raises(InputError, match="no CUDA device"):
-        grid.announce(tiny(tmp_path, device="cuda"))
+        announce(tiny(tmp_path, only="cfq", device="cuda"))

@@ -11,7 +11,6 @@ import transformers
 from engine_helpers import CPU, kept_weights
 from hypothesis import example, given
 from hypothesis import strategies as st
-from simor_lib.app.yours.study import load_study
 from test_pretrained import SIZES, make_fsmt, make_marian, write_vocabulary
 from test_resuming import kill_at
 from tokenizers import SentencePieceUnigramTokenizer
@@ -19,6 +18,7 @@ from tokenizers.models import Unigram
 from tokenizers.pre_tokenizers import ByteLevel
 
 from simor_lib import Arm, Data, InputError, Recipe, Study, load_run
+from simor_lib.batch import declared
 from simor_lib.engines import CHECKPOINT, get_engine, installed, pretrained_vocabulary
 from simor_lib.engines.pretrained_engine.loading import grow, original
 from simor_lib.engines.pretrained_engine.tokens import FIRST_OWN
@@ -276,7 +276,7 @@ def test_what_cannot_be_fine_tuned_is_named(models, tmp_path, monkeypatch):
 
 def test_your_model_needs_no_other_setting_and_its_folder_is_in_no_record(t5):
     params = load_params({"your_example": "lists", "your_model": t5}, Params)
-    runs = load_study(params).first_runs()
+    runs = declared(params)[0].first_runs()
     assert [run.condition for run in runs][-1] == "dropout"
     assert {(r.parameters["learning_rate"], r.parameters["batch_size"]) for r in runs} == {
         (5e-4, 16)

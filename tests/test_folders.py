@@ -7,11 +7,10 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from helpers import ROOT, simor, tiny, write_jsonl
-from simor_lib.app import grid, outputs, selection
-from simor_lib.app.folders import settled
+from helpers import ROOT, draw, planned_runs, run_grid, simor, tiny, write_jsonl
 
-from simor_lib import load_run
+from simor_lib import load_run, notebook
+from simor_lib.parameters.folders import finished_in, settled
 from simor_lib.parameters.params import Params, load_params
 from simor_lib.study.folder import add_record, read_records
 
@@ -31,28 +30,30 @@ def pairs_file(path, word="tea"):
 def answer(out, **given):
     """What `09_your_data` does, with no kernel and no workers."""
     params = settled(tiny(out, **QUICK | given), "run")
-    for run in selection.plan(params):
+    for run in planned_runs(params):
         run.finish(params.hardware)
-    return params.figures_dir.name, grid.conclude(params)["your_data_answer"].text
+    run_grid(params)
+    return params.figures_dir.name, draw(params)["your_data_answer"].text
 
 
 @pytest.fixture
 def checkout(tmp_path, monkeypatch):
     """With a copy of the committed study. Pictures take long to write, so they are left out."""
-    write = outputs.write
-    monkeypatch.setattr(outputs, "write", lambda i, s: hasattr(i, "savefig") or write(i, s))
+    write = notebook.write
+    monkeypatch.setattr(notebook, "write", lambda i, s: hasattr(i, "savefig") or write(i, s))
     shutil.copytree(LAPTOP, tmp_path / "figures" / "laptop")
     return tmp_path / "figures"
 
 
-def test_a_trial_has_a_folder_of_its_own_with_the_records_that_still_hold(checkout):
+def test_a_trial_has_a_folder_of_its_own(checkout):
     before = contents(checkout / "laptop")
     given = {"profile": "laptop", "out_dir": checkout.parent}
     plain, trial = (
         settled(load_params(given | own, Params), "run") for own in ({}, {"cfq_steps": 9})
     )
-    assert read_records(plain.figures_dir) == read_records(LAPTOP)
-    assert {record.experiment for record in read_records(trial.figures_dir)} == {"mt", "linking"}
+    assert (plain.study_name, plain.records_dir) == ("laptop-trial", checkout / "laptop")
+    assert (trial.study_name[:13], trial.records_from) == ("laptop-trial-", "")
+    assert checkout / "laptop" in finished_in(trial)
     first = read_records(LAPTOP)[0]
     short = replace(first, run_id="new", parameters=first.parameters | {"steps": 9})
     add_record(short, trial.figures_dir, trial.runs_dir)
@@ -94,7 +95,7 @@ def test_two_files_at_once_get_their_own_answers(tmp_path):
     command = [
         sys.executable,
         "-c",
-        "from simor_lib.app.cli import main; exit(main())",
+        "from simor_lib.cli import main; exit(main())",
         "run",
         "tiny",
     ]
@@ -165,6 +166,6 @@ def test_runs_with_different_dictionaries_are_never_averaged(tmp_path):
         dictionary = write_jsonl(tmp_path / "words.jsonl", [("ak", word)])
         given = {"linking_data": "translation", "linking_dictionary": dictionary, "mt_steps": 2}
         params = tiny(tmp_path, only="linking", seeds=seed, **given)
-        for run in selection.plan(params):
+        for run in planned_runs(params):
             add_record(run.finish(params.hardware), params.figures_dir, params.runs_dir)
     assert [record.seed for record in read_records(params.figures_dir)] == [2, 2]

@@ -8,7 +8,6 @@ import pytest
 import torch
 from engine_helpers import CPU, SENTENCES, each_engine, each_model, enough_to_learn, train
 from helpers import ROOT, small_recipe, tiny
-from simor_lib.app import grid, selection
 from test_fine_tuning import PAIRS, models  # noqa: F401
 from test_fine_tuning import recipe as fine_tuning
 from test_pretrained import TEXTS
@@ -23,6 +22,7 @@ from simor_lib.engines.pretrained import PretrainedTranslator
 from simor_lib.engines.torch_engine import graphs
 from simor_lib.engines.torch_engine.batches import Batches
 from simor_lib.engines.torch_engine.learner import Learner, summed_loss
+from simor_lib.experiments import one_run
 from simor_lib.models.kinds import build_model
 from simor_lib.models.recipe import Hardware
 from simor_lib.models.vocabulary import learn_vocabulary
@@ -191,6 +191,6 @@ def test_a_batch_that_does_not_fit_names_the_parameter(tmp_path, engine):
     torch.cuda.set_per_process_memory_fraction(2**29 / torch.cuda.mem_get_info()[1])
     try:
         with pytest.raises(RunError, match="lower cfq_batch_size"):
-            grid.train(selection.one_run(params), params)
+            one_run(params).training.train(params.hardware)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)

@@ -6,7 +6,8 @@ from graphlib import TopologicalSorter
 from helpers import ROOT
 
 LAYERS = ["base", "targets", "metrics", "data", "models", "engines", "show", "running", "study"]
-LAYERS += ["parameters", "papers", "app"]
+LAYERS += ["parameters", "datasets", "batch", "experiments", "exchange", "page", "notebook"]
+LAYERS += ["commands", "cli"]
 
 
 def imports():
@@ -21,7 +22,7 @@ def imports():
         nodes = (n for n in ast.walk(ast.parse(path.read_bytes())) if isinstance(n, ast.ImportFrom))
         both = ((f"{node.module}.{one.name}", node.module) for node in nodes for one in node.names)
         found[name] = {next((own for own in pair if own in trees), "") for pair in both} - {""}
-    del found["simor_lib"], found["simor_lib.notebook"]  # they only name what is public
+    del found["simor_lib"]  # it only names what is public
     return found
 
 

@@ -4,16 +4,16 @@ import gzip
 import json
 import re
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from helpers import tiny
-from simor_lib.data.scan import PRIMITIVES, generate_scan, scan_templates
-from simor_lib.data.templates import slot
-from simor_lib.papers.linking.real import dictionary_task, entity_task
-from simor_lib.papers.linking.variants import load_templates, variant_task
 
 from simor_lib import InputError
-from simor_lib.data import text2sql
+from simor_lib.datasets import linking, text2sql
+from simor_lib.datasets.linking import load_templates
+from simor_lib.datasets.templates import slot
+from simor_lib.datasets.variants import PRIMITIVES, generate_scan, scan_templates
 
 LINKS = ["none", "inductive", "deductive", "deductive_variants"]
 SCAN = tiny(linking_test_size=500, linking_link_percent=0)
@@ -40,6 +40,15 @@ def geography():
         }
         for text, name in QUESTIONS.items()
     ]
+
+
+def task_of(params, name, link, ablation=""):
+    data = linking.load(params, name, ablation)
+    made = linking.linked(params, link, name, ablation).make(data, None, 1)
+    links = linking.links(params, link, name, ablation)
+    return SimpleNamespace(
+        data=data, links=links, pairs=made.pairs, repeats=made.facts["link_repeats"]
+    )
 
 
 @pytest.fixture
@@ -88,7 +97,7 @@ def fillers(data, pairs):
 
 def test_a_variant_fills_its_slot_in_training_only_in_its_links(data):
     name, params = data
-    templates, task = load_templates(params, name), variant_task(params, name, "inductive")
+    templates, task = load_templates(params, name), task_of(params, name, "inductive")
     concepts = list(enumerate(templates.concepts))
     if name == "scan":  # its words have one use each, and it has too many templates to try them all
         in_base, in_links = (
@@ -107,7 +116,7 @@ def test_a_variant_fills_its_slot_in_training_only_in_its_links(data):
 
 def test_no_test_sample_is_in_training_and_every_link_has_the_same_tests(data):
     name, params = data
-    tasks = [variant_task(params, name, link) for link in LINKS]
+    tasks = [task_of(params, name, link) for link in LINKS]
     for task in tasks:
         assert (task.data.train, task.data.splits) == (tasks[0].data.train, tasks[0].data.splits)
         trained = {pair.source for pair in task.pairs}
@@ -123,7 +132,7 @@ def test_no_test_sample_is_in_training_and_every_link_has_the_same_tests(data):
 
 def test_further_samples_are_taken_out_of_the_tests():
     for params in (SCAN, tiny(linking_test_size=0)):
-        task = variant_task(params, "scan", "inductive", "samples5")
+        task = task_of(params, "scan", "inductive", "samples5")
         words = (set(pair.source.split()) for pair in set(task.links))
         assert set(Counter(w for own in words for w in own if "_" in w).values()) == {5}
         asked = task.data.splits["test"].sources + task.data.splits["dev"].sources
@@ -133,7 +142,7 @@ def test_further_samples_are_taken_out_of_the_tests():
 
 def test_prior_knowledge_is_taken_away_by_primitives_by_contexts_or_with_the_prompt():
     whole, one, tenth, unprompted = (
-        variant_task(SCAN, "scan", "inductive", name)
+        task_of(SCAN, "scan", "inductive", name)
         for name in ("", "primitives1", "contexts10", "unprompted")
     )
     texts = [pair.source for pair in one.pairs] + one.data.splits["test"].sources
@@ -147,8 +156,8 @@ def test_prior_knowledge_is_taken_away_by_primitives_by_contexts_or_with_the_pro
 
 
 def test_links_are_repeated_to_their_share_of_the_pairs():
-    assert variant_task(SCAN, "scan", "inductive").repeats == 1
-    task = variant_task(tiny(linking_link_percent=5), "scan", "inductive")
+    assert task_of(SCAN, "scan", "inductive").repeats == 1
+    task = task_of(tiny(linking_link_percent=5), "scan", "inductive")
     assert len(task.pairs) / len(task.data.train) == pytest.approx(1.05, abs=0.002)
 
 
@@ -168,7 +177,7 @@ def test_geo_is_downloaded_and_has_a_primitive_in_every_slot(served):
 
 
 def test_entity_rules_name_each_entitys_type(served):
-    plain, linked = (entity_task(served, "geography", link) for link in ("none", "rules"))
+    plain, linked = (task_of(served, "geography", link) for link in ("none", "rules"))
     assert (plain.pairs, plain.data.splits) == (linked.data.train, linked.data.splits)
     assert plain.data.splits["test"].sources[0] == "how many people in reno now"
     assert linked.links == [
@@ -191,12 +200,12 @@ def test_a_file_that_is_not_text2sql_is_named(tmp_path, content, message):
 
 
 def test_a_dictionary_is_derived_from_the_training_pairs_or_read_from_a_file(tmp_path):
-    derived = dictionary_task(tiny(), "dictionary")
+    derived = task_of(tiny(), "translation", "dictionary")
     assert len(derived.links) > 10
     for word, translation in derived.links:
         assert any(
             word in source and translation in target for source, target in derived.data.train
         )
     (tmp_path / "words.csv").write_text("\ufeffSource;Target\r\nHund;dog\r\nHund;dog\r\n", "utf-8")
-    own = dictionary_task(tiny(linking_dictionary=str(tmp_path / "words.csv")), "dictionary")
-    assert own.pairs == [*dictionary_task(tiny(), "none").pairs, ("Hund", "dog")]
+    own = task_of(tiny(linking_dictionary=str(tmp_path / "words.csv")), "translation", "dictionary")
+    assert own.pairs == [*task_of(tiny(), "translation", "none").pairs, ("Hund", "dog")]

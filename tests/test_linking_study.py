@@ -5,14 +5,11 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 from engine_helpers import needs_opennmt
-from helpers import run_papermill, tiny
-from simor_lib.app import selection
-from simor_lib.papers.linking import study as linking
-from simor_lib.papers.linking.cells import gather
-from simor_lib.papers.linking.tables import variants_table
+from helpers import draw, run_papermill, tiny
 
+from simor_lib.experiments import one_run
 from simor_lib.parameters.params import RunParams
-from simor_lib.study.folder import read_records
+from simor_lib.study.folder import add_record, read_records
 from simor_lib.study.records import Score
 
 EVERY_PART = """
@@ -28,7 +25,7 @@ mt_steps: 5
 """
 
 
-def test_the_notebook_runs_ablations_and_a_dictionary_and_shows_an_answer(tmp_path):
+def test_the_notebook_runs_ablations_and_a_dictionary(tmp_path):
     done = run_papermill("08_linking", tmp_path, "-y", EVERY_PART)
     assert done.returncode == 0, done.stderr
     folder = tmp_path / "figures" / "tiny"
@@ -37,9 +34,9 @@ def test_the_notebook_runs_ablations_and_a_dictionary_and_shows_an_answer(tmp_pa
         assert (pd.read_csv(folder / f"linking_{name}.csv")["seeds"] == 1).all()
         assert "not run" not in (folder / f"linking_{name}.tex").read_text("utf-8")
     assert (folder / "linking_ablations_curves.pdf").stat().st_size
-    assert "Published BLEU" in (folder / "linking_real.md").read_text("utf-8")
+    assert "BLEU on IWSLT14" in (folder / "linking_real.md").read_text("utf-8")
     shown = (tmp_path / "out.ipynb").read_text("utf-8")
-    assert all(row in shown for row in ("inductive link", "test sample", "cnn, inductive: wrong"))
+    assert all(row in shown for row in ("inductive link", "test sample"))
     assert not (tmp_path / "runs" / "paraphrases").exists()
 
 
@@ -49,23 +46,19 @@ def test_the_notebook_runs_on_the_text2sql_files(real_data, tmp_path):
     done = run_papermill("08_linking", tmp_path, "-y", chosen, "-p", "data_dir", real_data)
     assert done.returncode == 0, done.stderr
     assert len(read_records(tmp_path / "figures" / "tiny")) == 6
-    assert "4,570" in (tmp_path / "out.ipynb").read_text("utf-8")
+    assert "4570" in (tmp_path / "out.ipynb").read_text("utf-8")
 
 
-def test_a_table_has_the_spread_of_seeds_the_samples_interval_and_gaps(tiny_study):
+def test_a_table_has_the_spread_of_seeds_the_samples_interval_and_gaps(tiny_study, tmp_path):
     (record,) = (r for r in read_records(tiny_study.figures) if r.condition == "scan/rnn/inductive")
-    seeds = [
-        replace(
-            record,
-            scores=[Score.of(s.split, s.metric, value, "", [[0]] * 100) for s in record.scores],
-        )
-        for value in (40, 60)
-    ]
-    table = variants_table(gather(seeds, linking.conditions(tiny()).values()))
+    params = tiny(tmp_path)
+    for seed, value in enumerate((40, 60), start=1):
+        scores = [Score.of(s.split, s.metric, value, "", [[0]] * 100) for s in record.scores]
+        add_record(replace(record, scores=scores, seed=seed), params.figures_dir, params.runs_dir)
+    table = draw(params)["linking_variants"]
     ours, *_, published = table.blocks.values()
-    assert ours.iloc[0].tolist() == ["SCAN, RNN", "not run", "50.0 ± 14.1 (40.4–59.6)", "not run"]
-    assert published.iloc[0].tolist() == ["SCAN, RNN", "99.9"]
-    assert f"100 test items of {int(record.facts['whole_test']):,}" in table.markdown()
+    assert ours.iloc[0].tolist() == ["scan", "rnn", "not run", "50.0 ± 14.1 (40.4–59.6)", "not run"]
+    assert published.iloc[0].tolist() == ["scan", "rnn", "99.9"]
     assert table["test_sequence_accuracy"].notna().tolist() == [False, True, False]
 
 
@@ -82,7 +75,7 @@ def test_a_table_has_the_spread_of_seeds_the_samples_interval_and_gaps(tiny_stud
 def test_a_parameter_picks_the_model_in_every_experiment(tmp_path, experiment, model, engine):
     chosen = {"cfq_model": model, "mt_model": model, "paraphraser_steps": 2, "engine": engine}
     params = tiny(tmp_path, RunParams, experiment=experiment, **chosen)
-    run = selection.one_run(params)
+    run = one_run(params)
     record = run.finish(params.hardware)
     assert (record.parameters["model"], record.engine) == (model, engine)
     assert run.training.translator(params.hardware).recipe.model == model

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from simor_lib import Concept, InputError, link_deductively, link_inductively
 from simor_lib.base.pairs import Pair, Split
 from simor_lib.metrics.built_in import ACCURACIES
-from simor_lib.metrics.intervals import wilson
 from simor_lib.targets.dictionary import derive_dictionary
 
 PAIRS = [("go to new york", "GO CITY"), ("leave new york", "LEAVE CITY")]
@@ -73,8 +72,3 @@ def test_token_accuracy_is_over_the_longer_side_and_averaged_over_sentences():
     golds = Split.of([Pair("", "a b"), Pair("", "a b"), Pair("", "a b c d"), Pair("", "a")])
     scores = scored(ACCURACIES, ["a  b", "a b c d", "a x c", ""], golds)
     assert scores.values == {"sequence_accuracy": 25, "token_accuracy": 50}
-
-
-def test_the_interval_is_wilsons():
-    assert wilson(50, 100) == pytest.approx((40.38, 59.62), abs=0.01)
-    assert wilson(100, 2000) == pytest.approx((100 * 2000 / (2000 + 1.96**2), 100), abs=0.001)

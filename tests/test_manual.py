@@ -6,10 +6,10 @@ import sys
 
 import pytest
 from helpers import ROOT
-from simor_lib.app.cli import main
 
 import simor_lib
 from simor_lib import notebook
+from simor_lib.cli import main
 from simor_lib.parameters.params import RunParams
 
 REFERENCE = (ROOT / "docs" / "reference.md").read_text("utf-8")

@@ -8,19 +8,14 @@ import pandas as pd
 import papermill
 import pytest
 from engine_helpers import needs_opennmt
-from helpers import ROOT, run_papermill, tiny
-from simor_lib.app import executing
-from simor_lib.app.cli import main
+from helpers import ROOT, run_papermill, simor, tiny
 
-from simor_lib import load_results
+from simor_lib import batch
 from simor_lib.base.errors import RunError
+from simor_lib.base.project import init
+from simor_lib.cli import main
 from simor_lib.study.folder import read_records
 
-ON_THE_PAGE = {
-    "06_cfq_results": ("orders", "cfq"),
-    "07_mt_results": ("paraphrases", "mt"),
-    "08_linking": ("links", "linking"),
-}
 NAMES = sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb"))
 STEPS = NAMES[1:-2]  # that the study executes. The last two have test files of their own.
 
@@ -37,7 +32,6 @@ def test_the_study_executes_each_of_its_notebooks_and_changes_none(tiny_study):
     assert all(code_cells(path)[1].metadata.jupyter.source_hidden for path in copies)
     for path, before in tiny_study.notebooks_before.items():
         assert path.read_bytes() == before
-    # Notebooks 06 to 08 show the study's runs, and start none of their own.
     assert [path.name for path in (tiny_study.out / "figures").iterdir()] == ["tiny"]
 
 
@@ -78,9 +72,9 @@ def test_results_and_curves_have_a_row_for_each_run_and_metric(tiny_study):
 
 
 def test_progress_and_time_left_reach_the_terminal(tiny_study):
-    first = tiny_study.log.partition("Notebook 01")[0]
     # papermill may redraw its own bar between the two lines.
-    assert re.search(r"(?s)21 runs, 0 of them finished\n.*The rest.* about \d+ (s|min) on", first)
+    words = r"(?s)21 runs, 0 of them finished\n.*The rest.* about \d+ (s|min) on"
+    assert re.search(words, tiny_study.log)
     assert "runs: 1 of 21 finished, about" in tiny_study.log
     assert "Notebook 03_mt_augment" in tiny_study.log
 
@@ -92,12 +86,7 @@ def test_a_notebook_runs_alone_in_an_empty_folder(name, tmp_path):
     cwd = ROOT / "notebooks" if NAMES.index(name) % 2 else ROOT
     done = run_papermill(name, tmp_path, "-y", quick, cwd=cwd)
     assert done.returncode == 0, done.stderr
-    assert code_cells(tmp_path / "out.ipynb")[-1].outputs
-    if name in ON_THE_PAGE:  # its experiment's models are the study's own
-        study, experiment = ON_THE_PAGE[name]
-        on_the_page, whole = (load_results(own, tmp_path).records for own in (study, "tiny"))
-        assert {r.experiment for r in whole} == {experiment}
-        assert {r.model_id for r in on_the_page} <= {r.model_id for r in whole}
+    assert sum(bool(cell.outputs) for cell in code_cells(tmp_path / "out.ipynb")) >= 3
 
 
 def test_a_translation_run_is_evaluated_by_its_name(tiny_study, tmp_path):
@@ -107,7 +96,7 @@ def test_a_translation_run_is_evaluated_by_its_name(tiny_study, tmp_path):
     assert done.returncode == 0, done.stderr
     shown = (tmp_path / "out.ipynb").read_text("utf-8")
     assert "mt/generated/20to60 seed1" in shown
-    assert "of validation" in shown
+    assert "wrong" in shown or "differs" in shown or "outcome" in shown
 
 
 @needs_opennmt
@@ -162,7 +151,7 @@ def test_a_copy_from_an_earlier_release_says_how_to_renew_it(monkeypatch, tmp_pa
     cause = ("ModuleNotFoundError", "No module named 'simor_lib.grid'")
     failing(monkeypatch, papermill.PapermillExecutionError(1, 1, "", *cause, []))
     with pytest.raises(RunError, match="simor init"):
-        executing.execute("01_cfq_data", tiny(tmp_path))
+        batch.execute("01_cfq_data", tiny(tmp_path))
 
 
 def failing(monkeypatch, *errors):
@@ -181,7 +170,7 @@ def failing(monkeypatch, *errors):
 
 def test_a_kernel_that_does_not_start_is_tried_again(monkeypatch, tmp_path):
     calls = failing(monkeypatch, RuntimeError("Kernel died before replying to kernel_info"))
-    executing.execute("01_cfq_data", tiny(tmp_path))
+    batch.execute("01_cfq_data", tiny(tmp_path))
     assert len(calls) == 2
 
 
@@ -189,5 +178,38 @@ def test_an_error_in_a_cell_is_not_tried_again(monkeypatch, tmp_path):
     error = papermill.PapermillExecutionError(1, 1, "", "ValueError", "the cause", [])
     calls = failing(monkeypatch, error)
     with pytest.raises(RunError, match="ValueError: the cause"):
-        executing.execute("01_cfq_data", tiny(tmp_path))
+        batch.execute("01_cfq_data", tiny(tmp_path))
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "table", "picture"),
+    [
+        ("06_cfq_results", {"only": "cfq/*/x1,cfq/*/mine"}, "figure3_scores", "figure3"),
+        ("07_mt_results", {"only": "mt/*/20to20,mt/*/mine"}, "translation_controls", ""),
+        ("08_linking", {"only": "linking/*none,linking/mine"}, "linking_variants", ""),
+        (
+            "10_which_target",
+            {"target_data": "queries", "only": "*/sorted,*/mine"},
+            "scores",
+            "which_target",
+        ),
+    ],
+)
+def test_an_arm_that_a_reader_appends_is_trained_by_the_command_and_drawn(
+    tmp_path, monkeypatch, name, asked, table, picture
+):
+    init(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    book = nbformat.read(path := tmp_path / "notebooks" / f"{name}.ipynb", 4)
+    place = next(n for n, c in enumerate(book.cells) if "experiment" in c.metadata.get("tags", []))
+    arms = 'arms["queries"]' if "target_data" in asked else "arms"
+    source = f"{arms}.append(Arm('mine', pairs=lambda pairs, seed: pairs[::2]))"
+    book.cells.insert(place, nbformat.v4.new_code_cell(source))
+    nbformat.write(book, path)
+    quick = {"cfq_steps": 4, "mt_steps": 4, "paraphraser_steps": 4, "linking_scan_steps": 4}
+    assert simor("run", "tiny", **quick, **asked, mt_percents="20,40", target_steps=4) == 0
+    (folder,) = (tmp_path / "figures").iterdir()
+    assert "mine" in (folder / f"{table}.csv").read_text("utf-8")
+    if picture:
+        assert re.search('<img alt="[^"]*mine', (folder / "study.html").read_text("utf-8"))

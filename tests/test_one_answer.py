@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from helpers import run_cells, tiny
-from simor_lib.papers.which.paraphrased import _for_corpus
+from helpers import tiny
 
 from simor_lib import (
     Arm,
@@ -19,8 +18,9 @@ from simor_lib import (
     many_targets,
     orders,
 )
-from simor_lib.notebook import data_sets, grown_to, load_material
-from simor_lib.parameters.params import Params, load_params
+from simor_lib.batch import declared
+from simor_lib.datasets.extra import _for_corpus
+from simor_lib.datasets.translation import grown_to, subsets
 from simor_lib.study.results import Results
 from simor_lib.study.sizing import sizes
 
@@ -148,37 +148,18 @@ def test_its_own_validations_are_enough_to_tell_whether_a_curve_rises():
         assert sum(map(recipe.validates_at, late)) >= 3, steps
 
 
-def test_an_edited_arm_is_not_shown_the_committed_results(tmp_path):
-    params = load_params({"profile": "laptop", "target_data": "e2e", "out_dir": tmp_path}, Params)
-    usual, more = {"dropout": [0.0, 0.1, 0.3]}, {"dropout": [0.2, 0.3, 0.5]}
-    arms = [Arm("one", first_target(), **usual), Arm("dropout", first_target(), **more)]
-    assert not list(data_sets(params, "wordings", [*arms, Arm("many", many_targets(10), **usual)]))
-    for targets in (many_targets(3), fresh_targets(), None, lambda source, target: []):
-        with pytest.raises(InputError, match="not the committed arms"):
-            list(data_sets(params, "wordings", [*arms, Arm("many", targets, **usual)]))
-
-
 def test_the_paraphraser_that_is_asked_for_is_used_and_no_subset_shrinks(tmp_path):
     for corpus in ("generated", "multi30k"):
         params = _for_corpus(tiny(paraphraser="pretrained"), corpus)
         assert (params.paraphraser, params.mt_data) == ("pretrained", corpus)
     params = tiny(tmp_path)
     with pytest.raises(InputError, match="cannot grow 60% of the pairs to 20%"):
-        grown_to(params, 20).make(DATA.replacing(train=load_material(params).subset(60)), RECIPE, 1)
+        grown_to(params, 20).make(
+            DATA.replacing(train=subsets(params).pairs[: subsets(params).sizes[60]]), RECIPE, 1
+        )
 
 
-@pytest.mark.parametrize(
-    ("name", "given", "wanted"),
-    [
-        ("06_cfq_results", "cfq_beam = 3", "3 torch"),
-        ("08_linking", "linking_beam = 2; linking_engine = 'opennmt'", "2 opennmt"),
-    ],
-)
-def test_a_notebooks_study_has_its_beam_and_engine(tmp_path, name, given, wanted):
-    show = "Study.run = lambda s: print('study:', s.beam, s.engine) or Mock()"
-    edits = [
-        ("# Parameters", f"profile = 'tiny'; {given}"),
-        ("metrics = []", f"from unittest.mock import Mock; {show}"),
-        ("stored(params", ""),
-    ]
-    assert f"study: {wanted}" in run_cells(name, tmp_path, *edits)
+def test_a_notebooks_study_has_its_beam_and_engine():
+    params = tiny(cfq_beam=3, linking_beam=2, linking_engine="opennmt")
+    found = {study.name: (study.beam, study.engine) for study in declared(params)}
+    assert found == {"cfq": (3, "torch"), "mt": (5, "torch"), "linking": (2, "opennmt")}

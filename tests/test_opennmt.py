@@ -12,11 +12,11 @@ import torch
 import yaml
 from engine_helpers import CPU, SENTENCES, kept_weights, train
 from helpers import small_recipe
-from simor_lib.data.generated_queries import generate_queries
 
 from simor_lib import InputError
 from simor_lib.base.errors import RunError
 from simor_lib.base.pairs import Pair
+from simor_lib.datasets.generated_queries import generate_queries
 from simor_lib.engines.examples import Pools
 from simor_lib.models.vocabulary import learn_vocabulary
 from simor_lib.targets.queries import RewrittenPairs

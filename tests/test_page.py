@@ -8,8 +8,8 @@ import pytest
 from helpers import ROOT
 from IPython.core.formatters import DisplayFormatter
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
-from simor_lib.app.page import write_page
 
+from simor_lib.page import write_page
 from simor_lib.show.formats import Sentence, Table
 from simor_lib.show.style import panels
 
@@ -36,16 +36,12 @@ def page(tmp_path):
     return made_of
 
 
-def test_findings_come_first_then_contents_that_lead_to_the_detail(page):
+def test_a_page_has_the_notebooks_title_and_each_figures_words(page):
     figure, _ = panels("", 1, 1, (2, 1))
     figure.alt = 'A "rise" of <5'
-    findings = code(Sentence("It fails."), figure, tags=["findings"])
-    html = page("# Does it?", "## Findings", findings, "## The runs", code(Sentence("Slow.")))
-    marks = ["<title>Does it?</title>", "It fails.", "<nav", '<h2 id="the-runs">', "Slow."]
+    html = page("# Does it?", code(Sentence("It fails."), figure), "## The runs")
+    marks = ["<title>Does it?</title>", "It fails.", '<img alt="A &quot;rise&quot; of &lt;5"']
     assert sorted(marks, key=html.index) == marks
-    assert re.findall('<a href="(.*?)">(.*?)</a>', html) == [("#the-runs", "The runs")]
-    (opening,) = re.findall(r'(?s)<div class="opening">.*?</div>', html)
-    assert '<img alt="A &quot;rise&quot; of &lt;5"' in opening
 
 
 def test_work_code_logs_and_empty_sections_are_left_out(page):
@@ -62,21 +58,12 @@ def test_only_bulky_tables_are_folded(page):
     assert html.count("<td") == 23
 
 
-def test_each_cell_of_a_verdict_names_its_column_for_a_phone(page):
-    judged = table("V", Verdict=["fails", "holds"], Claim=['"<a>"', "b"], Ours=["", "+1"])
-    html = page("# T", code(judged, table("Other", Score=[1]))).partition("<main>")[2]
-    assert re.findall(r'<td data-label="(\w+)"[^>]*>(.*?)</td>', html)[2:] == [
-        ("Ours", ""),
-        ("Verdict", "holds"),
-        ("Claim", "b"),
-        ("Ours", "+1"),
-    ]
-    assert re.findall('data-verdict="(.*?)"', html) == ["fails", "holds"]
-    assert "<a>" not in html
-
-
 def test_the_study_opens_with_its_findings_after_one_cell_of_work():
     cells = nbformat.read(ROOT / "notebooks" / "00_study.ipynb", 4).cells
-    tags = [cell.metadata.get("tags", []) for cell in cells if cell.cell_type == "code"]
-    assert tags[:3] == [["parameters", "work"], ["work"], ["findings"]]
-    assert not any(tags[3:])
+    opening = [cell for cell in cells if cell.cell_type == "code"][:3]
+    assert [cell.metadata.jupyter.source_hidden for cell in opening] == [True] * 3
+    sentences, picture = (output.data for output in opening[-1].outputs)
+    assert (
+        "it learnt **0.86** (probably between 0.78 and 0.94) times as" in sentences["text/markdown"]
+    )
+    assert picture["text/plain"].startswith("Figure 3")

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 import yaml
-from helpers import ROOT, tiny
-from simor_lib.app.grid import select
+from helpers import ROOT, selected, tiny
 
-from scripts.list_parameters import MANUAL, NOTEBOOK, with_cell, with_tables
+from scripts.execute_notebooks import OF_RECORDS
+from scripts.list_parameters import MANUAL, with_tables
 from simor_lib import InputError
 from simor_lib.base.project import init
 from simor_lib.engines.support import require_supported
@@ -27,7 +27,7 @@ from simor_lib.parameters.params import (
 def test_a_profiles_name_and_its_file_agree(profile):
     by_name = load_params({"profile": profile}, Params)
     assert load_params(read_parameter_file(ROOT / "params" / f"{profile}.yaml"), Params) == by_name
-    assert len(select(by_name)["mt"]) == 15
+    assert len(selected(by_name)["mt"]) == 15
 
 
 def test_strings_from_papermill_are_converted():
@@ -82,18 +82,18 @@ def test_a_bad_parameter_is_named(changes, message):
 
 
 def test_only_picks_conditions():
-    picked = select(tiny(only="cfq/*/x10, mt/*/80to*"))
+    picked = selected(tiny(only="cfq/*/x10, mt/*/80to*"))
     assert picked == {
         "cfq": ["generated/order/x10"],
         "mt": ["generated/80to80", "generated/80to100"],
     }
     with pytest.raises(InputError, match="only: 'cogs' matches none"):
-        select(tiny(only="cogs"))
+        selected(tiny(only="cogs"))
 
 
 def test_a_grid_past_the_limit_is_refused():
     with pytest.raises(InputError, match="more than the 10,000 runs"):
-        select(tiny(seeds=list(range(500))))
+        selected(tiny(seeds=list(range(500))))
 
 
 def test_where_data_and_output_go(tmp_path, monkeypatch):
@@ -170,6 +170,7 @@ def test_a_users_demo_file_that_lists_every_default_is_under_each_profile(tmp_pa
 def test_the_library_reads_only_parameters_that_exist():
     """mypy cannot tell, as the recipes' parameters are made at import."""
     code = "".join(path.read_text("utf-8") for path in (ROOT / "simor_lib").rglob("*.py"))
+    code += "".join(path.read_text("utf-8") for path in (ROOT / "notebooks").glob("*.ipynb"))
     read = set(re.findall(r"\bparams\.((?:cfq|mt|linking|your|beyond)_\w+)", code))
     assert "cfq_splits" in read
     assert read - {*Params.model_fields, *dir(Params)} == set()
@@ -178,11 +179,6 @@ def test_the_library_reads_only_parameters_that_exist():
 def test_the_manual_is_current():
     text = MANUAL.read_text("utf-8")
     assert text == with_tables(text), "run scripts/list_parameters.py"
-
-
-def test_the_study_notebooks_cell_is_current():
-    text = NOTEBOOK.read_text("utf-8")
-    assert json.loads(text) == json.loads(with_cell(text)), "run scripts/list_parameters.py"
 
 
 @pytest.mark.parametrize(
@@ -215,24 +211,17 @@ def test_the_manual_gives_each_parameter_the_value_that_it_has():
     assert listed == load_params({}, RunParams).model_dump(mode="json")
 
 
-def test_the_study_notebooks_cell_leaves_each_parameter_to_the_profile():
-    book = json.loads(NOTEBOOK.read_text("utf-8"))
-    (place,) = (
-        i for i, c in enumerate(book["cells"]) if "parameters" in c["metadata"].get("tags", [])
-    )
-    book["cells"][place]["source"] = ["cfq_steps = 5"]
-    written = json.loads(with_cell(json.dumps(book)))
-    source, values = "".join(written["cells"][place]["source"]), {}
-    exec(source, {}, values)
-    of_the_study = (
-        name for name in Params.model_fields if not name.startswith(("your_", "target_"))
-    )
-    assert values == dict.fromkeys(of_the_study) | {"profile": "demo"}
-    assert re.match(r'# Parameters:.*\nprofile = "demo"', source)
-    written["cells"][place]["source"] = ["cfq_steps = 5"]
-    assert written == book
+def test_each_parameters_cell_is_short_and_leaves_its_parameters_to_the_profile():
+    for path in (ROOT / "notebooks").glob("*.ipynb"):
+        cells = json.loads(path.read_bytes())["cells"]
+        (cell,) = (cell for cell in cells if "parameters" in cell["metadata"].get("tags", []))
+        exec("".join(cell["source"]), {}, values := {})
+        assert values.pop("profile") == ("laptop" if path.stem in OF_RECORDS else "demo")
+        assert set(values.values()) == {None}
+        assert values.keys() <= RunParams.model_fields.keys()
+        assert len(values) < (40 if path.stem == "09_your_data" else 20)
 
 
 def test_reading_scoring_and_drawing_do_not_import_torch():
-    code = "import sys, simor_lib, simor_lib.app.cli; sys.exit('torch' in sys.modules)"
+    code = "import sys, simor_lib, simor_lib.cli; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

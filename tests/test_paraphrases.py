@@ -3,16 +3,16 @@
 from collections import Counter
 
 import pytest
-from helpers import tiny
-from simor_lib.app.selection import runs_of
-from simor_lib.papers.mt import paraphraser
-from simor_lib.papers.mt import study as mt
-from simor_lib.targets.paraphrases import round_trips, sift
+from helpers import planned_runs, tiny
+
+from simor_lib.datasets import paraphrase
+from simor_lib.datasets import translation as mt
+from simor_lib.datasets.paraphrase import round_trips, sift
 
 
 @pytest.fixture(scope="module")
 def material(tiny_study):
-    return mt.Material(tiny(tiny_study.out))
+    return mt.Subsets(tiny(tiny_study.out))
 
 
 def test_each_trip_goes_there_and_back_with_its_own_sample():
@@ -36,39 +36,39 @@ def test_the_papers_subset_sizes():
 
 
 def test_a_cell_is_its_subset_and_that_subsets_own_paraphrases(material):
-    for condition, cell in mt.conditions(material.params).items():
-        source, target, _ = cell
-        subset = material.subset(source)
-        assert subset == material.subset(100)[: len(subset)]
-        extra = [pair for pair, _ in material.extra_pairs(cell, seed=1)]
+    for run in planned_runs(material.params, "mt"):
+        source, target = run.levels.values()
+        subset = material.pairs[: material.sizes[source]]
+        extra = [pair for pair, _ in material.extra_pairs(source, target, seed=1)]
         on_offer = Counter(
             (pair.source, text)
             for pair, found in zip(subset, material.paraphrases, strict=False)
             for text in found.filled(4)
         )
         assert Counter(extra) <= on_offer
-        training = runs_of(material.params, "mt", [(condition, 1)])[0].training
+        training = run.training
         assert training.pairs == subset + extra
-        assert len(training.pairs) == len(material.subset(target))
+        assert len(training.pairs) == material.sizes[target]
         assert training.vocabulary_pairs == subset
 
 
 def test_the_seed_redraws_a_cells_paraphrases(material):
-    cell = mt.Cell(40, 60)
-    assert material.extra_pairs(cell, seed=1) != material.extra_pairs(cell, seed=2)
+    assert material.extra_pairs(40, 60, seed=1) != material.extra_pairs(40, 60, seed=2)
 
 
 def test_ten_references_begin_with_the_original(material):
-    for pair, own in zip(material.held_back["test"], material.test.references, strict=True):
+    for pair, own in zip(
+        material.held_back["test"], material.tests["test"].references, strict=True
+    ):
         assert (len(own), own[0]) == (10, pair.target)
         others = [text for text in own if text != pair.target]
         assert len(others) == len(set(others))
-    assert any(len(set(own)) > 1 for own in material.test.references)
+    assert any(len(set(own)) > 1 for own in material.tests["test"].references)
 
 
 def test_cached_trips_load_no_model(material, monkeypatch):
     def no_work(label, tasks, params):
         assert not tasks
 
-    monkeypatch.setattr(paraphraser, "do_all", no_work)
-    assert mt.Material(material.params).paraphrases == material.paraphrases
+    monkeypatch.setattr(paraphrase, "do_all", no_work)
+    assert mt.Subsets(material.params).paraphrases == material.paraphrases

@@ -15,7 +15,7 @@ from simor_lib.engines.torch_engine.batches import Batch
 from simor_lib.engines.torch_engine.learner import summed_loss
 from simor_lib.models.kinds import build_model
 from simor_lib.models.recipe import Hardware
-from simor_lib.study import precision
+from simor_lib.study import runner
 
 DATA = Data([(f"s {n}", f"t {n % 3}") for n in range(20)])
 WIDE = Recipe(width=128, layers=1, steps=2, batch_size=2, max_length=4, vocabulary="word")
@@ -29,7 +29,7 @@ def study(out, **given):
 @pytest.fixture
 def processor(monkeypatch):
     """Call it to say whether the processor has instructions for bf16."""
-    return lambda has: monkeypatch.setattr(precision, "computes_bf16", lambda: has)
+    return lambda has: monkeypatch.setattr(runner, "computes_bf16", lambda: has)
 
 
 @pytest.mark.parametrize(("at_first", "device"), [(True, "cpu, bf16"), (False, "cpu")])
@@ -59,7 +59,7 @@ def test_a_study_keeps_its_precision_on_another_processor(
 def test_auto_is_bf16_only_where_it_is_known_to_pay(tmp_path, processor, given, expected):
     processor(True)
     own = study(tmp_path, **given)
-    precision.settle_precision(list(own.runs()), own.setup)
+    runner.settle_precision(list(own.runs()), own.setup)
     later = study(tmp_path).setup.hardware
     assert training_precision(later, torch.device("cpu")) == expected
 

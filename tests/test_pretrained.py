@@ -10,13 +10,12 @@ import sentencepiece
 import torch
 import transformers
 from engine_helpers import needs_opennmt
-from helpers import ROOT, run_papermill, tiny
+from helpers import ROOT, planned_runs, run_grid, run_papermill, tiny
 from safetensors.torch import load_file, save_file
-from simor_lib.app import grid, selection
-from simor_lib.papers.mt.paraphraser import Paraphraser, Pretrained
 from torch.torch_version import TorchVersion
 
 from simor_lib import InputError
+from simor_lib.datasets.paraphrase import Paraphraser, Pretrained
 from simor_lib.engines import installed
 from simor_lib.engines.pretrained import PretrainedTranslator
 from simor_lib.models.recipe import Hardware
@@ -110,7 +109,7 @@ def test_another_paraphraser_writes_a_second_set_of_references_and_nothing_else(
     given = {"paraphraser": "pretrained", "mt_test_size": 2, "mt_references": 1, "mt_percents": 100}
     given |= {"precision": "bf16", "paraphraser_max_length_ratio": 100}
     params = tiny(tmp_path, other_paraphraser=models["marian"], **given)
-    (run,), (plain,) = (selection.plan(one, "mt") for one in (params, tiny(tmp_path, **given)))
+    (run,), (plain,) = (planned_runs(one, "mt") for one in (params, tiny(tmp_path, **given)))
     assert run.training.id == plain.training.id
     assert run.tests["test_other"].sources == run.tests["test"].sources
     for others, own in zip(*(run.tests[s].references for s in ("test_other", "test")), strict=True):
@@ -158,7 +157,7 @@ def test_a_model_that_lacks_weights_stops_the_study_before_any_work(models, tmp_
     broken = without(models["marian"], tmp_path / "broken", "decoder.layers.0.fc1")
     params = tiny(tmp_path / "out", other_paraphraser=broken, cluster=cluster)
     with pytest.raises(InputError, match=r"lacks 2 of its weights, such as model\.decoder"):
-        grid.run_grid(params)
+        run_grid(params)
     assert not (tmp_path / "out").exists()
 
 

@@ -12,12 +12,17 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import start_grid, timeless, tiny, wait_for
-from simor_lib.app import selection
-from simor_lib.app.cli import main
+from helpers import (
+    start_grid,
+    timeless,
+    tiny,
+    wait_for,
+)
 
 from simor_lib.base.errors import InputError, RunError
+from simor_lib.cli import main
 from simor_lib.engines import CHECKPOINT
+from simor_lib.experiments import one_run
 from simor_lib.parameters.params import RunParams
 from simor_lib.running import workers
 from simor_lib.running.dispatch import do_all
@@ -107,7 +112,7 @@ def test_a_task_that_fails_or_is_killed_stops_no_other(tmp_path):
 
 
 def test_a_failed_run_is_named_by_the_study_its_tables_and_its_status(tmp_path, capsys):
-    folder = selection.one_run(tiny(tmp_path, RunParams, **PIECE)).training.folder
+    folder = one_run(tiny(tmp_path, RunParams, **PIECE)).training.folder
     folder.mkdir(parents=True)
     (folder / CHECKPOINT).write_text("not a checkpoint")
     assert start_grid(tmp_path / "log", out_dir=str(tmp_path), **PIECE).wait() == 1

@@ -7,10 +7,10 @@ from collections import Counter
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from simor_lib.data.generated_queries import generate_queries
 
 from simor_lib import InputError, permute_clauses, queries_match, rename_variables
 from simor_lib.base.pairs import Pair
+from simor_lib.datasets.generated_queries import generate_queries
 from simor_lib.engines.examples import shuffled_range
 from simor_lib.targets.cfq_queries import parse_query
 from simor_lib.targets.queries import RewrittenPairs, original_share, ways_to_write

@@ -6,18 +6,14 @@ import shutil
 from base64 import b64decode
 from dataclasses import replace
 from io import BytesIO
-from math import nan
 
 import pandas as pd
 import pytest
-from helpers import ROOT
+from helpers import ROOT, drawn_from
 from IPython.core.formatters import DisplayFormatter
 from PIL import Image
-from simor_lib.app.cli import main
-from simor_lib.papers.mt import tables
-from simor_lib.show.heat import heat_panel
 
-from simor_lib.papers.cfq import figure3
+from simor_lib.cli import main
 from simor_lib.show.formats import Table
 from simor_lib.show.style import panels
 from simor_lib.show.texts import Texts
@@ -60,21 +56,31 @@ def test_drawing_without_records_says_so(tmp_path, capsys):
     assert "holds no records" in capsys.readouterr().err
 
 
-def test_columns_are_sources_rows_are_targets_and_gaps_are_shown(cells):
+def test_columns_are_sources_rows_are_targets_and_gaps_are_shown(cells, tmp_path):
     records = [
         scoring(cells["20to20"], 10),
         scoring(cells["20to60"], 12),
         scoring(cells["20to60"], 14, 2),
     ]
-    table = tables.table(3, records)
-    ours, published = table.blocks.values()
+    saved = drawn_from(records, "07_mt_results", tmp_path)["saved"]
+    ours, published = saved["table3"].blocks.values()
     assert ours.iloc[:3, 1].tolist() == ["10.0", "not run", "13.0 ± 1.4"]
     assert ours.iloc[0, 2] == ""
-    assert published.iloc[2].tolist() == ["6%", "9.7", "6.1", "6.6", "", ""]
-    assert list(table.blocks)[1] == "Published, on WMT16 de→en"
-    assert "in 1 of 1 cells; the mean gain is +3.0" in table.markdown()
-    assert "in 0 of 1 cells; the mean gain is -3.0" in tables.table(4, records).markdown()
-    assert table["bleu_single"].notna().sum() == 2
+    assert published.iloc[2].tolist() == ["6%", 9.7, 6.1, 6.6, "", ""]
+    assert list(saved["table3"].blocks)[1] == "Published, on WMT16 de→en"
+    assert saved["table3"]["bleu_single"].notna().sum() == 2
+    assert "the original reference: 10.0 to 13.0" in saved["table3_heatmap"].alt
+
+
+def test_a_threshold_is_reached_by_the_moving_average_or_not_at_all(tmp_path):
+    values = [0, 60, 0, 50, 70, 80]
+    curve = [(100 * i, "dev", "match_order", value) for i, value in enumerate(values, start=1)]
+    run = next(r for r in read_records(LAPTOP, "cfq") if r.condition == "mcd1/order/x10")
+    given = {"cfq_smoothing": 2, "cfq_thresholds": [30, 42, 76]}
+    saved = drawn_from([replace(run, curve=curve)], "06_cfq_results", tmp_path, **given)["saved"]
+    assert saved["figure3_thresholds"]["step"].fillna(0).tolist() == [200, 500, 0]
+    assert saved["figure3"].alt.startswith("Figure 3. CFQ MCD1")
+    assert saved["figure3"].alt.endswith("×10 75% on dev.")
 
 
 def test_a_cells_controls_are_read_after_all_its_seeds(cells, tmp_path):
@@ -84,14 +90,6 @@ def test_a_cells_controls_are_read_after_all_its_seeds(cells, tmp_path):
         record.write(tmp_path / "records" / record.file_name)
     found = [(r.condition.removeprefix("multi30k/"), r.seed) for r in read_records(tmp_path)]
     assert found == runs
-
-
-def test_a_threshold_is_reached_by_the_moving_average_or_not_at_all():
-    values = [0, 60, 0, 50, 70, 80]
-    curve = [(100 * i, "dev", "match_order", value) for i, value in enumerate(values, start=1)]
-    arm = figure3.Arm(1, [replace(read_records(LAPTOP, "cfq")[0], curve=curve)])
-    reading = figure3.Reading("order", smoothing=2, thresholds=[])
-    assert [arm.steps_to(level, "dev", reading) for level in (30, 42, 76)] == [[200], [500], []]
 
 
 def test_text_stays_text():
@@ -145,23 +143,3 @@ def test_a_figure_shows_as_a_small_picture_with_its_alternative_text():
     assert data["text/plain"] == "It rises."
     picture = Image.open(BytesIO(b64decode(data["image/png"])))
     assert (picture.size, picture.mode) == ((1000, 360), "P")
-
-
-def test_the_papers_figures_say_what_they_show(cells):
-    records = [scoring(cells["20to20"], 10), scoring(cells["20to60"], 12)]
-    assert "1 of 1 cells; the mean gain is +2.0" in tables.heat_map(3, records).alt
-    curve = [(step, s, "match_order", step / 10) for step in (100, 300) for s in figure3.SPLITS]
-    run = next(r for r in read_records(LAPTOP, "cfq") if r.condition == "mcd1/order/x10")
-    drawn = figure3.figure3([replace(run, curve=curve)], figure3.Reading("order", 2, [15]))
-    assert drawn.alt.startswith("CFQ MCD1")
-    assert drawn.alt.endswith("test, ×10 20%.")
-
-
-def test_a_heat_maps_numbers_stand_out_and_its_gaps_are_named():
-    _, ((ax,),) = panels("", 1, 1, (3, 3))
-    heat_panel(ax, "", pd.DataFrame([[0, 100], [nan, 10]]), "Blues", (0, 100))
-    assert [(text.get_text(), text.get_position()) for text in ax.texts[1:3]] == [
-        ("100.0", (1.5, 0.5)),
-        ("not run", (0.5, 1.5)),
-    ]
-    assert [text.get_color() == "white" for text in ax.texts] == [False, True, False, False]

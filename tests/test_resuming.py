@@ -15,12 +15,12 @@ import pytest
 import torch
 from engine_helpers import CPU, each_engine, kept_weights, needs_opennmt
 from helpers import ROOT, tiny
-from simor_lib.app import selection
 
 from simor_lib import InputError, load_run
 from simor_lib.base.errors import RunError
 from simor_lib.data.download import DataFolder
 from simor_lib.engines import CHECKPOINT, checkpoints
+from simor_lib.experiments import one_run
 from simor_lib.parameters.params import RunParams
 
 
@@ -32,7 +32,7 @@ def training(out_dir, **changes):
     """Several passes, with dropout, pairs that are too long, and a kept model before the last."""
     sizes = {"cfq_steps": 24, "cfq_validate_every": 8, "cfq_train_size": 130, "cfq_batch_size": 2}
     sizes |= {"cfq_accumulate": 4, "cfq_dropout": 0.1, "cfq_max_length": 24, "cfq_curve_size": 2}
-    run = selection.one_run(tiny(out_dir, RunParams, **sizes | changes))
+    run = one_run(tiny(out_dir, RunParams, **sizes | changes))
     return replace(run.training, keep_best=("dev", "match_text"))
 
 

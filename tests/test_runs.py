@@ -5,21 +5,21 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from helpers import tiny
-from simor_lib.app import grid, selection
-from simor_lib.app.cli import main
-from simor_lib.data.generated_queries import generate_queries
+from helpers import run_grid, tiny
 
 from simor_lib import InputError
-from simor_lib.papers.cfq import data as cfq_data
+from simor_lib.cli import main
+from simor_lib.datasets import cfq
+from simor_lib.datasets.generated_queries import generate_queries
+from simor_lib.experiments import one_run, run_one
 from simor_lib.parameters.params import RunParams
-from simor_lib.study import finishing
+from simor_lib.study import runner
 from simor_lib.study.folder import add_record, merge, read_records
 from simor_lib.study.records import read_record
 
 
 def first_run(out_dir="", **changes):
-    return selection.one_run(tiny(out_dir, RunParams, **changes))
+    return one_run(tiny(out_dir, RunParams, **changes))
 
 
 def piece(folder, records):
@@ -57,10 +57,10 @@ def test_changed_data_is_another_run(monkeypatch, part):
     before, data = first_run(**whole).id, generate_queries()
     pairs = getattr(data, part)
     pairs[-1] = pairs[-1]._replace(source="Who did something else")
-    monkeypatch.setattr(cfq_data, "load_data", lambda *_: data)
-    cfq_data.divide.cache_clear()
+    monkeypatch.setattr(cfq, "official", lambda *_: data)
+    cfq.load.cache_clear()
     after = first_run(**whole).id
-    cfq_data.divide.cache_clear()
+    cfq.load.cache_clear()
     assert after != before
 
 
@@ -70,8 +70,7 @@ def test_an_unknown_condition_lists_the_known_ones():
 
 
 def test_a_run_alone_equals_the_same_run_in_the_grid(tiny_study, tmp_path):
-    run = first_run(tmp_path, condition="generated/order/x10")
-    alone = grid.evaluate(run, tiny(tmp_path))
+    (alone,) = run_one(tiny(tmp_path, RunParams, condition="generated/order/x10")).records
     in_grid = read_record(tiny_study.figures / "records" / alone.file_name)
     assert (alone.run_id, alone.curve, alone.scores) == (
         in_grid.run_id,
@@ -89,8 +88,8 @@ def test_a_finished_run_is_not_repeated(tiny_study, tmp_path, monkeypatch, kept)
         yield from ()
 
     shutil.copytree(tiny_study.out / kept, tmp_path / kept)
-    monkeypatch.setattr(finishing, "each_done", no_work)
-    grid.run_grid(tiny(tmp_path), "cfq")
+    monkeypatch.setattr(runner, "each_done", no_work)
+    run_grid(tiny(tmp_path), "cfq")
     assert read_records(tmp_path / "figures" / "tiny", "cfq") == read_records(
         tiny_study.figures, "cfq"
     )

@@ -2,22 +2,26 @@
 
 import re
 import shutil
+from contextlib import suppress
+from dataclasses import replace
+from unittest.mock import patch
 
 import nbformat
 import pytest
 from helpers import ROOT, simor
-from simor_lib.app.looking import looks
-from simor_lib.app.page import write_page
 
 from scripts.execute_notebooks import NOTEBOOKS, OF_RECORDS, PAGES, executed, made_from
-from simor_lib import Arm, InputError, orders
-from simor_lib.notebook import stored
+from simor_lib import Arm, experiments, orders
+from simor_lib.batch import declared
+from simor_lib.page import write_page
+from simor_lib.parameters.folders import settled
 from simor_lib.parameters.params import Params, load_params
 
 LAPTOP = ROOT / "figures" / "laptop"
 SAVED = {path.stem: nbformat.read(path, 4) for path in sorted(NOTEBOOKS.glob("*.ipynb"))}
 # The others' numbers come from training, whose rounding differs between processors.
 EXACT = [*OF_RECORDS, "01_cfq_data", "02_cfq_augment"]
+PUBLIC = {"simor_lib", "simor_lib.notebook", "simor_lib.datasets"}
 STALE = "run `make notebooks`"
 
 
@@ -39,7 +43,7 @@ def test_a_notebook_is_saved_with_clean_outputs_of_its_own_code(name):
     assert [own for own in outputs(book) if "ename" in own or own.get("name") == "stderr"] == []
     assert not re.search(r"(?<![\w>])/(tmp|home|root|work|Users)/", " ".join(words(book)))
     code = "\n".join(cell.source for cell in book.cells if cell.cell_type == "code")
-    assert set(re.findall(r"from (simor_lib\S*)", code)) <= {"simor_lib", "simor_lib.notebook"}
+    assert set(re.findall(r"from (simor_lib\S*)", code)) <= PUBLIC
 
 
 @pytest.mark.parametrize("name", EXACT)
@@ -80,19 +84,45 @@ def test_the_committed_page_is_the_saved_study(tmp_path, name):
     ],
 )
 def test_only_what_is_committed_is_looked_at(tmp_path, given, only_looks):
-    params = load_params({"profile": "laptop", "out_dir": tmp_path} | given, Params)
-    assert looks(params) == only_looks
+    params = looking(tmp_path, **given)
+    assert (would_train(declared(params), params) == set()) == only_looks
 
 
-def test_the_committed_runs_never_stand_in_for_another_arm(tmp_path):
-    params = load_params({"profile": "laptop", "out_dir": tmp_path}, Params)
-    arms, recipe = [Arm(f"×{k}", orders(k)) for k in (1, 10)], params.recipe("cfq")
-    assert stored(params, "cfq", arms, recipe, []).arms == ["×1", "×10"]
-    others = [Arm("dropout"), Arm("×1", orders(1), dropout=0.1), Arm("×10", orders(3))]
-    edits = [([arm], recipe, []) for arm in others]
-    for edit in (*edits, (arms, params.recipe("cfq", steps=9), []), (arms, recipe, ["chrf"])):
-        with pytest.raises(InputError, match="not the committed experiment"):
-            stored(params, "cfq", *edit)
+def looking(out_dir, **given):
+    return settled(load_params({"profile": "laptop", "out_dir": out_dir} | given, Params), "run")
+
+
+def would_train(studies, params):
+    """The names of the studies that are not just drawn."""
+    with patch.object(experiments, "_train", side_effect=StopIteration) as train:
+        with suppress(StopIteration):
+            experiments.run_all(studies, params)
+        return {study.name for call in train.call_args_list for study in call.args[0]}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda study: study.arms.append(Arm("mine")),
+        lambda study: study.arms[0].recipe.update(layers=1),
+        lambda study: setattr(study.arms[0], "targets", orders(3)),
+        lambda study: setattr(study.arms[0], "targets", lambda source, target: []),
+        lambda study: setattr(study, "recipe", replace(study.recipe, steps=9)),
+        lambda study: study.metrics.append("chrf"),
+    ],
+)
+@pytest.mark.parametrize("given", [{}, {"target_data": "cfq-1000"}])
+def test_the_committed_runs_never_stand_in_for_an_edited_arm(tmp_path, given, edit):
+    params = looking(tmp_path, **given)
+    studies = declared(params)
+    edit(studies[0])
+    assert would_train(studies, params) == {studies[0].name}
+
+
+def test_an_arm_that_a_reader_deletes_leaves_the_results(tmp_path):
+    first, *_ = declared(params := looking(tmp_path))
+    del first.arms[1:]
+    assert experiments.run_all([first], params).arms == ["mcd1/order/x1"]
 
 
 def test_the_command_draws_the_shipped_records_where_there_are_none(tmp_path, monkeypatch):

@@ -11,8 +11,14 @@ from functools import cache
 from types import SimpleNamespace
 
 import pytest
-from helpers import start_grid, timeless, tiny, wait_for
-from simor_lib.app import grid, selection
+from helpers import (
+    planned_runs,
+    run_grid,
+    start_grid,
+    timeless,
+    tiny,
+    wait_for,
+)
 
 from simor_lib import InputError
 from simor_lib.engines import CHECKPOINT
@@ -38,7 +44,7 @@ def says(*command):
 def test_an_array_outlives_its_study_and_a_requeued_job_resumes(tmp_path):
     piece = {"only": "cfq/*/x1,cfq/*/x10", "cfq_steps": 900}
     params, log = tiny(tmp_path, **piece), tmp_path / "log"
-    first, second = selection.plan(params)
+    first, second = planned_runs(params)
     study = start_grid(log, out_dir=str(tmp_path), **piece, **ON_SLURM)
     wait_for((first.training.folder / CHECKPOINT).exists)
     job = params.task(first.name, print, first.record_path).status.job
@@ -52,7 +58,7 @@ def test_an_array_outlives_its_study_and_a_requeued_job_resumes(tmp_path):
     assert again.wait() == 0, log.read_text()
     assert sum(map(int, re.findall(r"(\d+) jobs sent", log.read_text()))) == 2
     assert "resuming from step" in (params.runs_dir / "slurm" / f"{job}_0_log.out").read_text()
-    alone = selection.plan(tiny(tmp_path / "alone", **piece))[0].finish(params.hardware)
+    alone = planned_runs(tiny(tmp_path / "alone", **piece))[0].finish(params.hardware)
     records = read_records(params.figures_dir)
     assert [record.name for record in records] == [first.name, second.name]
     assert timeless(records[:1]) == timeless([alone])
@@ -107,4 +113,4 @@ def test_a_job_runs_a_closure_and_is_watched_from_here(tmp_path, monkeypatch):
 )
 def test_what_slurm_refuses_is_reported(tmp_path, change, cause):
     with pytest.raises(InputError, match=f"(?s)Slurm refused the jobs.*{cause}"):
-        grid.run_grid(tiny(tmp_path, only="cfq", **ON_SLURM | change))
+        run_grid(tiny(tmp_path, only="cfq", **ON_SLURM | change))

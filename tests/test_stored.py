@@ -7,9 +7,9 @@ import pytest
 import yaml
 from engine_helpers import each_engine
 from helpers import ROOT, tiny
-from simor_lib.app import selection
-from simor_lib.app.kept import parameters_of
 
+from simor_lib.experiments import one_run
+from simor_lib.parameters.kept import parameters_of
 from simor_lib.parameters.params import RunParams
 
 pytestmark = each_engine
@@ -33,7 +33,7 @@ MADE_WITH = {
 def stored(tmp_path, engine):
     shutil.copytree(ROOT / "tests" / "stored" / "version-1", tmp_path / "runs")
     params = tiny(tmp_path, RunParams, engine=engine, **MADE_WITH)
-    return selection.one_run(params), params.hardware
+    return one_run(params), params.hardware
 
 
 def test_its_run_is_found_finished_and_its_checkpoint_decodes_as_it_did(stored):
@@ -63,4 +63,4 @@ def test_a_stored_parameter_file_still_names_its_model(stored, tmp_path):
     del given["cfq_batching"]
     (run.training.folder / "parameters.yaml").write_text(yaml.safe_dump(given))
     found = parameters_of(tiny(tmp_path, RunParams, trained="last"))
-    assert selection.one_run(tiny(tmp_path, RunParams, **found)).training.is_done
+    assert one_run(tiny(tmp_path, RunParams, **found)).training.is_done

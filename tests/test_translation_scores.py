@@ -4,11 +4,11 @@ from helpers import scored
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sacrebleu.metrics import TER
-from simor_lib.papers.mt.study import METRICS
 
 from simor_lib import InputError, score_translations
 from simor_lib.base.pairs import Split
 from simor_lib.data.lines import read_lines
+from simor_lib.datasets.translation import METRICS
 from simor_lib.metrics.edits import count_edits
 from simor_lib.metrics.translations import (
     corpus_bleu,

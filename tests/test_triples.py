@@ -4,13 +4,12 @@ import re
 
 import pytest
 import torch
-from helpers import ROOT, tiny
-from simor_lib.app import selection
-from simor_lib.data.cfq import load_cfq
+from helpers import ROOT, runs_of, tiny
 
 from simor_lib import Arm, Data, InputError, Recipe, Study, load_run, queries_match
 from simor_lib.base.pairs import Pair
 from simor_lib.data.download import DataFolder
+from simor_lib.datasets.cfq_files import load_cfq
 from simor_lib.models.kinds import build_model
 from simor_lib.models.packing import padded
 from simor_lib.models.triples import SURE
@@ -124,6 +123,6 @@ def test_mcd1s_queries_come_back_from_their_triples(real_data):
 
 def test_the_condition_needs_no_other_run_beyond_and_has_no_curve_on_test(tmp_path):
     params = tiny(tmp_path, beyond_triples_steps=2)
-    (run,) = selection.runs_of(params, "cfq", [("generated/triples", 1)])
+    (run,) = runs_of(params, "cfq", [("generated/triples", 1)])
     assert set(run.tests) - set(run.training.monitors) == {"test"}
     assert run.finish(params.hardware).parameters["model"] == "triples"

@@ -18,7 +18,7 @@ from simor_lib import (
     fresh_targets,
     many_targets,
 )
-from simor_lib.study import screening, tuning
+from simor_lib.study import tuning
 from simor_lib.study.choices import Scored
 from simor_lib.study.records import read_record
 
@@ -76,11 +76,11 @@ def test_the_stored_trials_are_enough_on_another_machine(done, tmp_path):
 
 
 def test_the_trials_that_ended_are_stored_when_the_study_is_stopped(tmp_path, monkeypatch):
-    def one_only(runs, setup, do=screening.records):
+    def one_only(runs, setup, do=tuning.records):
         do(runs[:1], setup)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(screening, "records", one_only)
+    monkeypatch.setattr(tuning, "records", one_only)
     own = study(tmp_path, [Arm("a", learning_rate=[0.01, 0.02])], trial_steps=3)
     with pytest.raises(KeyboardInterrupt):
         own.choose()

@@ -6,19 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
-from helpers import ROOT, scored
+from helpers import ROOT, drawn_from, scored, selected
 from scipy import stats
-from simor_lib.app import selection
-from simor_lib.papers.mt import controls as mt_controls
-from simor_lib.papers.mt.study import METRICS
 
 from benchmarks.coverage import SPREADS, coverage
 from simor_lib import score_translations
 from simor_lib.base.pairs import Split
+from simor_lib.batch import EXPERIMENTS
+from simor_lib.datasets.translation import METRICS
 from simor_lib.metrics.intervals import Difference, over_seeds
-from simor_lib.papers import planned
-from simor_lib.parameters.params import Params, load_params
+from simor_lib.parameters.params import Params, load_params, read_parameter_file
 from simor_lib.study.claims import Claim, Family
 from simor_lib.study.curves import crossing
 from simor_lib.study.effects import effect_of
@@ -144,35 +141,31 @@ def test_a_table_has_a_column_of_published_figures_only_if_it_has_one(published,
     assert block.columns[-1] == last
 
 
-def test_the_plans_parameters_give_every_condition_that_its_claims_name():
-    block = (ROOT / "docs" / "plan.md").read_text("utf-8").split("```yaml")[1].split("```")[0]
-    params = load_params(yaml.safe_load(block), Params)
-    selected = selection.select(params)
+def test_the_committed_parameters_give_every_arm_that_the_plans_claims_name(tmp_path):
+    arms = selected(load_params(read_parameter_file(ROOT / "params" / "committed.yaml"), Params))
     records = read_records(RECORDS.parent)
-    families = list(planned.families(records, [1]))
+    pages = [drawn_from(records, name, tmp_path) for name in EXPERIMENTS]
+    found = [
+        page[name] for page in pages for name in ("verdicts", "further_verdicts") if name in page
+    ]
+    families = [family for verdicts in found for family, _ in verdicts.families]
     assert sum(len(family.claims) for family in families) == 43
     for family in families:
-        for one in family.claims:
-            assert {term.condition for term in (*one.ahead, *one.behind)} <= {
-                *selected[family.experiment]
-            }
+        assert family.question.endswith("?")
+        terms = (term for one in family.claims for term in (*one.ahead, *one.behind))
+        assert {term.condition for term in terms} <= {*arms[family.experiment]}
 
 
-def test_one_factor_and_one_subset_still_have_families():
+def test_one_factor_and_one_subset_are_drawn_with_no_verdict(tmp_path):
     ten, plain = (
         read_record(RECORDS / f"{name}-seed1.json")
         for name in ("cfq-mcd1-order-x10", "mt-multi30k-20to20")
     )
     alone = replace(plain, parameters=plain.parameters | {"percents": [20]})
-    families = planned.families([ten, alone], [])
-    assert [(family.title, len(family.claims)) for family in families] == [
-        ("More targets end higher", 4),
-        ("More targets learn sooner", 5),
-        ("More targets learn sooner, on the paper's terms", 2),
-        ("Controls", 6),
-        ("Beyond the paper, with settings chosen on dev", 2),
-        ("Beyond the paper, as a set of triples", 2),
-    ]
+    for name, figure in zip(EXPERIMENTS, ("figure3", "table1"), strict=False):
+        page = drawn_from([ten, alone], name, tmp_path)
+        assert figure in page["saved"]
+        assert not page["verdicts"]
 
 
 def test_the_bootstraps_totals_give_the_recorded_scores():
@@ -189,31 +182,27 @@ def test_the_bootstraps_totals_give_the_recorded_scores():
         assert found == pytest.approx([direct.bleu, direct.ter])
 
 
-def cell(real, pairs, bleu, copies=0, seed=1):
+def cell(source, target, bleu, copies=0, seed=1):
+    record = read_record(RECORDS / f"mt-multi30k-{source}to{target}-seed1.json")
     return replace(
-        A_RECORD,
-        condition=f"{real}to{pairs}",
+        record,
         seed=seed,
-        facts={"real_pairs": real, "pairs": pairs, "extra_copies": copies},
-        scores=[Score.of("test", "bleu_single", bleu, "", [[0]])],
+        facts={"real_pairs": 5 * source, "pairs": 5 * target, "extra_copies": copies},
+        scores=[Score.of(s.split, s.metric, bleu, s.signature, [[0]]) for s in record.scores],
     )
 
 
-def test_a_paraphrases_worth_is_read_off_the_diagonal():
-    grown, diagonal = cell(100, 500, 25, copies=200), [cell(100, 100, 20), cell(400, 400, 30)]
-    assert mt_controls.worth([grown], diagonal).mean == pytest.approx((200 - 100) / 200)
-    assert mt_controls.worth([grown], [cell(100, 100, 20), cell(400, 400, 19)]) is None
-
-
-def test_a_dip_in_the_diagonal_beyond_the_cells_score_does_not_hide_its_worth():
-    diagonal = [cell(100, 100, 20), cell(400, 400, 30), cell(500, 500, 29)]
-    assert mt_controls.worth([cell(100, 500, 25, copies=200)], diagonal).mean == pytest.approx(0.5)
-
-
-def test_the_worth_rests_on_the_seeds_that_have_a_diagonal():
-    records = [cell(400, 400, 30)]
-    for seed in (1, 2, 3):
-        records += [cell(100, 100, 20, seed=seed), cell(100, 500, 25, 200, seed)]
-    assert "worth 0.500 real pairs (one seed)" in mt_controls.table(records).notes[-1]
-    records.append(cell(400, 400, 25, seed=2))
-    assert "worth 1.000 real pairs (95% over 2 seeds: " in mt_controls.table(records).notes[-1]
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ([], "worth 0.500 real pairs (one seed)"),  # (200 - 100) / 200
+        ([(100, 100, 29)], "worth 0.500 real pairs (one seed)"),  # a dip beyond its score
+        ([(80, 80, 25, 0, 2)], "worth 1.000 real pairs (95% over 2 seeds: "),
+        ([(80, 80, 19)], "standard deviation."),  # the diagonal does not rise
+    ],
+)
+def test_a_paraphrases_worth_is_read_off_each_seeds_diagonal(tmp_path, more, words):
+    cells = [(20, *one, seed) for one in ((20, 20, 0), (100, 25, 200)) for seed in (1, 2)]
+    records = [cell(*one) for one in (*cells, (80, 80, 30), *more)]
+    saved = drawn_from(records, "07_mt_results", tmp_path)["saved"]
+    assert words in saved["translation_controls"].notes[-1]

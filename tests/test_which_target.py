@@ -7,14 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from helpers import ROOT, simor, tiny
-from simor_lib.app.which import data_sets, outputs
-from simor_lib.data.further import SOURCES, file_of
-from simor_lib.papers.mt.paraphraser import Paraphraser
-from simor_lib.papers.which import claims, data, views
-from simor_lib.papers.which.cases import GENERATED, REAL
-from simor_lib.papers.which.paraphrased import paraphrased, translations
-from simor_lib.targets.paraphrases import Paraphrases
+from helpers import ROOT, drawn_from, simor, tiny
 
 from benchmarks import seeds
 from simor_lib import (
@@ -23,40 +16,21 @@ from simor_lib import (
     InputError,
     Recipe,
     Study,
-    aligned_target,
-    first_target,
-    fresh_targets,
     load_results,
     many_targets,
-    random_target,
 )
+from simor_lib.batch import declared
 from simor_lib.data.download import DataFolder
+from simor_lib.datasets import extra
+from simor_lib.datasets.extra import SOURCES, file_of, paraphrased, translations
+from simor_lib.datasets.paraphrase import Paraphraser, Paraphrases
 from simor_lib.parameters.params import Params, load_params
 from simor_lib.study.folder import read_records
 from simor_lib.study.records import Score
 
 COMMITTED = ROOT / "figures" / "laptop-targets"
-DROPOUTS = [0.0, 0.1, 0.3]
-QUERY_ARMS = [
-    Arm("sorted", dropout=DROPOUTS),
-    Arm("arbitrary", random_target(), dropout=DROPOUTS),
-    Arm("aligned", aligned_target(), dropout=DROPOUTS),
-    Arm("fresh", fresh_targets(), dropout=DROPOUTS),
-    Arm("dropout", dropout=[0.2, 0.3, 0.5]),
-]
-WORDING_ARMS = [
-    Arm("one", first_target(), dropout=DROPOUTS),
-    Arm("dropout", first_target(), dropout=[0.2, 0.3, 0.5]),
-    Arm("many", many_targets(10), dropout=DROPOUTS),
-]
-ARMS = {
-    "queries": QUERY_ARMS[:4],
-    "few queries": QUERY_ARMS,
-    "wordings": WORDING_ARMS,
-    "parts": [*WORDING_ARMS, QUERY_ARMS[2]],
-    # The others would train a paraphraser.
-    "paraphrases": [Arm("one", dropout=DROPOUTS), QUERY_ARMS[4]],
-}
+STUDIES = {study.name: study for study in declared(tiny(), "10_which_target")}
+REAL = list(STUDIES.values())[:8]
 
 
 def laptop(out, **given):
@@ -94,7 +68,7 @@ def test_the_command_runs_the_notebook_and_names_arms_and_data_plainly(tmp_path,
     folder = tmp_path / "figures" / "tiny-targets"
     results = pd.read_csv(folder / "results.csv")
     assert results.groupby("experiment")["condition"].agg(set).to_dict() == {
-        case.name: {*claims.ROLES[case.kind].arms} for case in GENERATED
+        name: {*STUDIES[name].arm_names} for name in given["target_data"].split(",")
     }
     trials = pd.read_csv(folder / "trials.csv")
     assert set(trials.groupby(["data", "arm"]).size()) == {3}
@@ -109,9 +83,10 @@ def test_the_command_runs_the_notebook_and_names_arms_and_data_plainly(tmp_path,
     assert capsys.readouterr().out.startswith("tiny-targets: 12 done\n")
 
 
-def test_each_claim_is_of_the_arms_that_it_names():
+def test_each_claim_is_of_the_arms_that_it_names(tmp_path):
     records = made_up("cogs", {"one": 200, "dropout": 400, "aligned": 500, "many": 400})
-    ((family, effects),) = claims.judged(records)
+    page = drawn_from(records, "10_which_target", tmp_path, target_data="cogs")
+    ((family, effects),) = page["verdicts"].families
     assert family.title == "COGS"
     assert {e.claim.text: (round(e.value, 6), e.verdict) for e in effects} == {
         "Many targets beat the given one": (20, "holds"),
@@ -119,14 +94,17 @@ def test_each_claim_is_of_the_arms_that_it_names():
         "Many targets beat the aligned one": (-10, "fails"),
         "Many targets beat more dropout": (0, "fails"),
     }
-    said = views.picture(records).alt
-    assert "COGS, against one at 20.2: dropout +20.0 (" in said
-    assert said.count("aligned +") == 1
+    assert "COGS, test: dropout +20.0; " in page["saved"]["which_target"].alt
+    assert (
+        "train on **aligned**, which gains most: 30.0 ("
+        in page["saved"]["which_target_answer"].text
+    )
 
 
 def test_what_has_not_run_is_named_down_to_its_arms(tmp_path):
-    found = outputs(laptop(tmp_path), made_up("cogs", {"one": 200, "dropout": 400, "many": 400}))
-    assert "tatoeba, the arm aligned of cogs, svamp" in found["which_target_missing"].text
+    records = made_up("cogs", {"one": 200, "dropout": 400, "many": 400})
+    found = drawn_from(records, "10_which_target", tmp_path, target_data="cogs")["saved"]
+    assert "tatoeba/many, cogs/aligned, svamp/one" in found["which_target_missing"].text
 
 
 def test_the_controls_keep_the_teacher_or_the_many_targets_and_never_both(tmp_path, monkeypatch):
@@ -145,8 +123,10 @@ def test_the_controls_keep_the_teacher_or_the_many_targets_and_never_both(tmp_pa
         Arm("untaught", paraphrased(params, teacher=False)),
         Arm("many", paraphrased(params)),
     ]
-    settings = GENERATED[-1].settings(params) | {"seeds": [1, 2]}
-    runs = list(Study("t", translations("generated", params), arms, **settings).runs())
+    settings = {"recipe": STUDIES["translations"].recipe, "train_size": 300, "seeds": [1, 2]}
+    runs = list(
+        Study("t", translations(params, "generated"), arms, **settings, setup=params).runs()
+    )
     for one, replaced, untaught, many in (runs[:4], runs[4:]):
         given = list(one.training.pairs)
         assert list(replaced.training.pairs) == [(source, "teacher 0") for source, _ in given]
@@ -158,24 +138,27 @@ def test_the_controls_keep_the_teacher_or_the_many_targets_and_never_both(tmp_pa
 
 
 def test_a_corpus_gets_the_paraphraser_of_its_own_profile(real_data, tmp_path):
-    found = translations("multi30k", tiny(tmp_path, data_dir=real_data))
+    found = translations(tiny(tmp_path, data_dir=real_data), "multi30k")
     assert (len(found.train), len(found.splits["test"].sources)) == (29_000, 1000)
     assert found.settings["paraphraser_steps"] == laptop(tmp_path).paraphraser_steps
 
 
-def test_cogs_is_broken_down_by_the_order_of_its_items():
-    table = views.cogs_kinds(made_up("cogs", {"one": 298}))
+def test_cogs_is_broken_down_by_the_order_of_its_items(tmp_path):
+    records = made_up("cogs", {"one": 298})
+    table = drawn_from(records, "10_which_target", tmp_path, target_data="cogs")["saved"][
+        "cogs_kinds"
+    ]
     lexical = table[table["split"] == "lexical"]
-    assert list(lexical["kind"]) == list(data.COGS_KINDS["lexical"])
+    assert list(lexical["kind"]) == list(extra.COGS_KINDS["lexical"])
     assert list(lexical["valid"]) == [100, 50] + [0] * 16
 
 
 def test_cogss_items_are_in_that_order(real_data, tmp_path):
-    cogs = data.cogs(laptop(tmp_path, data_dir=real_data))
-    for split, kinds in data.COGS_KINDS.items():
+    cogs = extra.cogs(laptop(tmp_path, data_dir=real_data))
+    for split, kinds in extra.COGS_KINDS.items():
         rows = cogs.frame(split)
         assert list(rows["source"]) == cogs.splits[split].sources
-        assert list(rows["kind"]) == [kind for kind in kinds for _ in range(data.OF_EACH_KIND)]
+        assert list(rows["kind"]) == [kind for kind in kinds for _ in range(extra.OF_EACH_KIND)]
 
 
 def test_the_plan_states_the_sizes_that_run_and_has_the_seeds_for_its_claims():
@@ -183,28 +166,21 @@ def test_the_plan_states_the_sizes_that_run_and_has_the_seeds_for_its_claims():
     for case in REAL:
         (row,) = (line for line in plan.splitlines() if line.startswith(f"| `{case.name}`"))
         _, _, steps, count, smallest, found, _ = row.strip("| ").split(" | ")
-        assert (steps.split()[0], int(count), float(smallest)) == (
-            f"{case.steps:,}",
-            case.seeds,
-            case.smallest,
-        )
-        assert case.seeds >= 5
-        assert max(map(float, found.split(" and "))) <= case.smallest
+        ours = seeds.notebook()["plan"].loc[case.name]
+        assert (steps.split()[0], int(count)) == (f"{ours['steps']:,}", ours["seeds"])
+        assert ours["seeds"] >= 5
+        assert max(map(float, found.split(" and "))) <= ours["smallest"] == float(smallest)
     assert f"| {seeds.detectable('svamp', 'test'):.1f} | 2.5 |" in plan
 
 
-@pytest.mark.parametrize(
-    "case",
-    [case for case, _ in claims.by_case(read_records(COMMITTED))],
-    ids=lambda case: case.name,
-)
-def test_the_committed_runs_keep_their_ids(real_data, case):
-    params = laptop(ROOT, data_dir=real_data, study_name=COMMITTED.name, target_data=case.name)
-    ((name, loaded, settings),) = data_sets(params, case.kind, ARMS[case.kind])
-    runs = Study(name, loaded, ARMS[case.kind], **settings).runs()
-    arms = {arm.name for arm in ARMS[case.kind]}
-    kept = {r.run_id for r in read_records(COMMITTED, name) if r.condition in arms}
-    assert {run.id for run in runs} >= kept != set()
+@pytest.mark.parametrize("name", [case.name for case in REAL])
+def test_the_committed_runs_keep_their_ids(real_data, name):
+    params = laptop(ROOT, data_dir=real_data, study_name=COMMITTED.name, target_data=name)
+    (study,) = (study for study in declared(params) if study.name == name)
+    if name == "multi30k":  # the other arms would train a paraphraser
+        study.arms = study.arms[:2]
+    kept = {r.run_id for r in read_records(COMMITTED, name) if r.condition in study.arm_names}
+    assert {run.id for run in study.runs()} == kept
 
 
 def test_each_committed_record_names_a_clean_commit_and_its_processor():
@@ -214,8 +190,8 @@ def test_each_committed_record_names_a_clean_commit_and_its_processor():
 
 def test_the_arms_of_a_data_set_share_one_device_and_precision():
     known = ({"cpu"}, {"cpu, bf16"}, {"cuda (NVIDIA H200)"})
-    for _, own in claims.by_case(read_records(COMMITTED)):
-        assert {record.device for record in own} in known
+    for case in REAL:
+        assert {record.device for record in read_records(COMMITTED, case.name)} in known
 
 
 def test_each_committed_data_set_loads_with_all_its_arms_and_its_own_choices():
@@ -223,8 +199,8 @@ def test_each_committed_data_set_loads_with_all_its_arms_and_its_own_choices():
     assert results.choices is None
     for case in REAL:
         own = results.only(f"{case.name}/*")
-        assert {*own.arms} == {f"{case.name}/{arm}" for arm in claims.ROLES[case.kind].arms}
-        assert len(own.records) == case.seeds * len(own.arms)
+        assert {*own.arms} == {f"{case.name}/{arm}" for arm in case.arm_names}
+        assert len(own.records) == seeds.notebook()["plan"]["seeds"][case.name] * len(own.arms)
         for record in own.records:
             tuned = own.choices.tuned[record.condition.split("/")[1]]
             assert tuned == {"dropout": record.parameters["dropout"]}
@@ -234,13 +210,6 @@ def test_an_answer_leaves_out_another_studys_arms_though_they_share_its_test_set
     text = load_results(COMMITTED).answer("cfq-1000/fresh", "cfq-1000/sorted").text
     assert "cfq-1000/aligned" in text
     assert not any(other in text for other in ("cfq-10000", "cfq-all", "Not run"))
-
-
-def test_the_committed_runs_never_stand_in_for_other_arms(tmp_path):
-    assert list(data_sets(laptop(tmp_path), "few queries", QUERY_ARMS)) == []
-    for last in (Arm("fresh", dropout=[0.5]), Arm("fresh", dropout=DROPOUTS, layers=1)):
-        with pytest.raises(InputError, match="not the committed arms"):
-            list(data_sets(laptop(tmp_path), "few queries", [*QUERY_ARMS[:3], last, QUERY_ARMS[4]]))
 
 
 def test_a_file_is_downloaded_or_unpacked_once_and_the_users_copy_comes_first(mirror, tmp_path):

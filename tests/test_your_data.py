@@ -6,15 +6,14 @@ import sys
 from itertools import permutations
 
 import pytest
-from helpers import ROOT, tiny
+from helpers import ROOT, planned_runs, tiny
 from hypothesis import given
 from hypothesis import strategies as st
-from simor_lib.app import selection
-from simor_lib.app.cli import main
 
 from simor_lib import InputError, read_pairs, read_parallel
 from simor_lib.base.pairs import Pair, Pairs
 from simor_lib.base.text import tidy
+from simor_lib.cli import main
 from simor_lib.data.splitting import Splitter, split_pairs
 from simor_lib.parameters.params import EXAMPLES
 from simor_lib.targets.extra import ExtraPairs
@@ -115,7 +114,7 @@ def test_the_users_own_files_are_used_and_what_is_dropped_is_counted(tmp_path):
         "your_validation": write(tmp_path / "dev.tsv", [("v", "1")]),
         "your_test": write(tmp_path / "test.tsv", [("b c", "5"), ("b c", "6")]),
     }
-    plain, extra, *_ = runs = selection.plan(tiny(tmp_path, **files))
+    plain, extra, *_ = runs = planned_runs(tiny(tmp_path, **files))
     assert [run.training.seed for run in runs] == [1, 1, 2, 2, 3, 3]
     assert (plain.facts["dropped_empty"], plain.facts["dropped_shared"]) == (1, 1)
     assert list(plain.training.pairs) == [("a", "1"), ("e", "4")]
@@ -123,12 +122,12 @@ def test_the_users_own_files_are_used_and_what_is_dropped_is_counted(tmp_path):
     values = plain.scorer(["6"], plain.tests["test"]).values
     assert (values["valid"], values["exact"]) == (100, 0)
     write(files["your_pairs"], [*train, ("f", "7")])
-    assert selection.plan(tiny(tmp_path, **files))[0].id != plain.id
+    assert planned_runs(tiny(tmp_path, **files))[0].id != plain.id
 
 
 @pytest.mark.parametrize("example", [name for name in EXAMPLES if name != "paraphrases"])
 def test_an_examples_extra_targets_are_valid_and_another_sources_are_not(example):
-    extra = selection.plan(tiny(your_example=example))[1]
+    extra = planned_runs(tiny(your_example=example))[1]
     pairs, valid = extra.training.pairs, {m.name: m for m in extra.scorer.metrics}["valid"]
     listed = getattr(pairs.forms, "others", {})
     rows = [
@@ -151,7 +150,7 @@ def test_a_users_functions_are_found_in_the_working_directory(tmp_path, monkeypa
     monkeypatch.setattr("sys.path", [*sys.path])
     write(tmp_path / "a.tsv", [(f"s{i}", "ab") for i in range(30)])
     own = {"your_pairs": "a.tsv", "your_match": "own_rules.py:same"}
-    run = selection.plan(tiny(your_extra="own_rules:more", **own))[0]
+    run = planned_runs(tiny(your_extra="own_rules:more", **own))[0]
     assert run.scorer(["AB", "ba", "b"], run.tests["test"]).items["valid"] == [[1], [1], [0]]
     for name, message in {
         "own_rules:bad": r"own_rules:bad\('s\d+', 'ab'\) failed. ZeroDivisionError",
@@ -159,7 +158,7 @@ def test_a_users_functions_are_found_in_the_working_directory(tmp_path, monkeypa
         "orders": "none is a list with .* your_separator",
     }.items():
         with pytest.raises(InputError, match=message):
-            selection.plan(tiny(your_extra=name, **own))
+            planned_runs(tiny(your_extra=name, **own))
 
 
 def test_pairs_are_exported_and_another_systems_outputs_scored(tmp_path, capsys):
@@ -197,7 +196,7 @@ def test_paraphrases_are_trained_on_and_the_users_references_decide(tiny_study, 
     for folder in (tiny_study.out / "runs").glob("paraphraser-*"):
         shutil.copytree(folder, tmp_path / "runs" / folder.name)
     params = tiny(tmp_path, your_example="paraphrases", your_factor=3, workers=1, your_steps=5)
-    run = selection.plan(params)[1]
+    run = planned_runs(params)[1]
     assert run.facts["mean_forms"] > 1
     assert max(map(len, run.tests["test"].references)) == 1
     assert run.finish(params.hardware).score("test", "bleu_pooled").items == 30

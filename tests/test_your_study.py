@@ -8,10 +8,7 @@ from types import SimpleNamespace
 import nbformat
 import pandas as pd
 import pytest
-from helpers import run_papermill, simor, tiny
-from simor_lib.app import selection
-from simor_lib.app.grid import run_grid
-from simor_lib.app.outputs import draw
+from helpers import draw, planned_runs, run_grid, run_papermill, simor, tiny
 
 from benchmarks.coverage import SPREADS
 from benchmarks.power import measured
@@ -113,7 +110,7 @@ def test_a_preview_refuses_what_the_study_would(study, capsys, given, words):
 
 
 def test_a_run_loads_from_a_copy_of_its_folder_and_predicts_as_it_did(study, tmp_path):
-    run = selection.plan(study.params)[1]
+    run = planned_runs(study.params)[1]
     loaded = load_run(shutil.copytree(run.training.folder, tmp_path / "sent"))
     outputs = run.predictions(study.params.hardware)["test"]
     assert loaded.predict([*run.tests["test"].sources, ""]) == [*outputs, ""]

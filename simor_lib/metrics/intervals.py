@@ -14,14 +14,6 @@ Floats = NDArray[np.float64]
 Total = Callable[[Floats, int], float]  # the score, from the rows' sums and their number
 
 
-def wilson(percent: float, items: int) -> tuple[float, float]:
-    """The 95% interval of a percentage of items that are right. It does not cover seeds."""
-    from scipy.stats import binomtest  # noqa: PLC0415
-
-    found = binomtest(round(percent * items / 100), items).proportion_ci(method="wilson")
-    return 100 * found.low, 100 * found.high
-
-
 def percent_right(sums: Floats, items: int) -> float:
     """A second statistic, if there is one, is what each item's first is out of."""
     return 100 * float(sums[0]) / float(sums[1] if len(sums) > 1 else items)

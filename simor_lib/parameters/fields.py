@@ -68,6 +68,8 @@ class Fields(Setup):
     draw_only: bool = False
     """A notebook draws all the records that its study's folder holds, and trains nothing. `simor
     figures` sets it."""
+    records_from: str = ""
+    """The committed folder that is being looked at, if any. It is set for you."""
 
     cfq_splits: Several[SplitName] = ("generated",)
     """Any of `mcd1`, `mcd2`, `mcd3`, `random_split`, `question_complexity_split`,

@@ -41,8 +41,6 @@ PLACES = (
 
 
 class Params(RecipeFields, Fields):
-    records_from: str = ""  # a committed folder, where the study's own has nothing to draw yet
-
     @model_validator(mode="after")
     def _models_can_be_built(self) -> Self:
         linking = self.engine_for_linking

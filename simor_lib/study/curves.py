@@ -24,12 +24,6 @@ def seed_curves(
     return pd.DataFrame(seeds).rolling(smoothing, min_periods=1).mean().round(6)
 
 
-def first_past(curve: "pd.Series[float]", threshold: float) -> int | None:
-    """The first validation at or above the threshold."""
-    reached = curve.index[curve >= threshold]
-    return int(reached[0]) if len(reached) else None
-
-
 def crossing(curve: "pd.Series[float]", threshold: float) -> float:
     """Where the line through the validations, from zero at step 0, first meets the threshold."""
     step, value = 0, 0.0

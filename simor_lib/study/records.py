@@ -3,7 +3,7 @@
 import base64
 import zlib
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -137,15 +137,9 @@ def as_record(fields: dict[str, Any]) -> Record:
     return _CHECKED.validate_python(fields)
 
 
-def _migrated(record: Record) -> Record:
-    """Runs of a CFQ map, which earlier releases made, are a study of their own."""
-    is_of_map = record.experiment == "cfq" and "size" in record.levels
-    return replace(record, experiment="cfq-map") if is_of_map else record
-
-
 def read_record(path: Path) -> Record:
     try:
-        return _migrated(as_record(read_stored(path, "record")))
+        return as_record(read_stored(path, "record"))
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))

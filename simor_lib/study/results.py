@@ -72,8 +72,10 @@ class Results:
         runs: Sequence[Run] = (),
         data: Data | None = None,
         chosen: Mapping[str, Choices | None] | None = None,
+        asked: Sequence[int] = (),
     ) -> None:
-        """`chosen` has what each study chose, by the study's name."""
+        """`chosen` is by each study's name. An answer says which `asked` seeds have not run."""
+        self._asked = asked
         self.by_arm = by_condition(_told_apart(records))
         self.records = [record for runs in self.by_arm.values() for record in runs]
         self._runs_dir, self.runs, self._data, self._chosen = runs_dir, runs, data, chosen or {}
@@ -220,7 +222,8 @@ class Results:
         first, other = (self._comparable(name, arm, split) for name in (arm, baseline))
         studies = {first.experiment, other.experiment}
         alike = [r for r in self.records if r.experiment in studies and _have_same_items(r, first)]
-        return Answer(alike, (), metric, arm, baseline, smallest, self._choices_of(studies), split)
+        choices = self._choices_of(studies)
+        return Answer(alike, self._asked, metric, arm, baseline, smallest, choices, split)
 
     def judge(self, *claims: Claim, smoothing: int = 3) -> pd.DataFrame:
         """Whether each claim holds, fails or is undecided. Their intervals hold together at 95%."""
