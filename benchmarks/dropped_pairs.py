@@ -15,7 +15,7 @@ from simor_lib.engines.examples import Pools, vocabulary_for
 from simor_lib.engines.opennmt_engine.batches import EveryPair, StockBatches, training_batches
 from simor_lib.engines.opennmt_engine.training import Setup, prepare
 from simor_lib.parameters.params import Experiment
-from simor_lib.targets.queries import RewrittenPairs
+from simor_lib.targets.draws import LazyPairs, draw_as_paper
 from simor_lib.targets.sparql import SPARQL
 
 DEFAULT_BUCKET = 262_144
@@ -50,7 +50,7 @@ def cases(bench: Bench) -> Iterator[tuple[str, Experiment, TrainingPairs]]:
     questions = data(bench, "cfq")[0]
     for some in (questions, sample(questions, len(questions) // 20, 0)):
         for factor in (1, 10, 100):
-            pairs = RewrittenPairs(some, SPARQL, factor, 1)
+            pairs = LazyPairs(draw_as_paper, some, SPARQL, factor, 1)
             yield f"{len(some):,} CFQ questions, factor {factor}", "cfq", pairs
     # The filter looks at sources alone, so copies can stand for paraphrased targets.
     fifth = sample(data(bench, "mt")[0], len(data(bench, "mt")[0]) // 5, 0)

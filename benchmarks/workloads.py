@@ -12,7 +12,7 @@ from simor_lib.models.recipe import Device, Hardware, Recipe
 from simor_lib.papers.cfq import data as cfq_data
 from simor_lib.papers.mt import study as mt
 from simor_lib.parameters.params import Experiment, Params, load_params
-from simor_lib.targets.queries import RewrittenPairs
+from simor_lib.targets.draws import LazyPairs, draw_as_paper
 from simor_lib.targets.sparql import SPARQL
 
 DECODING_MODEL_STEPS = {"cfq": 300, "mt": 1000}  # enough for outputs of the right length
@@ -55,7 +55,7 @@ def data(bench: Bench, experiment: Experiment) -> tuple[list[Pair], list[Pair]]:
 
 def training_pairs(bench: Bench, experiment: Experiment, factor: int = 10) -> TrainingPairs:
     pairs, _ = data(bench, experiment)
-    return RewrittenPairs(pairs, SPARQL, factor, 1) if experiment == "cfq" else pairs
+    return LazyPairs(draw_as_paper, pairs, SPARQL, factor, 1) if experiment == "cfq" else pairs
 
 
 def texts(bench: Bench, experiment: Experiment) -> list[str]:

@@ -18,14 +18,22 @@ _MODULES = {
     "metrics.translations": ["score_translations"],
     "models.recipe": ["Recipe"],
     "study.arms": ["Arm"],
-    "study.changes": ["first_target", "fresh_targets", "many_targets", "orders", "renamings"],
+    "study.augment": [
+        "aligned_target",
+        "canonical_target",
+        "first_target",
+        "fresh_targets",
+        "many_targets",
+        "orders",
+        "random_target",
+        "renamings",
+    ],
     "study.claims": ["Claim"],
     "study.results": ["Results", "load_results"],
-    "study.rivals": ["aligned_target", "canonical_target", "random_target"],
     "study.study": ["Study"],
     "study.systems": ["score_systems"],
+    "targets.draws": ["permute_clauses", "rename_variables"],
     "targets.links": ["Concept", "link_deductively", "link_inductively"],
-    "targets.queries": ["permute_clauses", "rename_variables"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)  # noqa: PLE0605

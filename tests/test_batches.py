@@ -22,7 +22,7 @@ from simor_lib.engines.torch_engine.learner import Learner, summed_loss
 from simor_lib.models.packing import padded
 from simor_lib.models.vocabulary import END, learn_vocabulary
 from simor_lib.parameters.params import Params, load_params
-from simor_lib.targets.queries import RewrittenPairs
+from simor_lib.targets.draws import LazyPairs, draw_as_paper
 from simor_lib.targets.sparql import SPARQL
 
 PAIRS = [Pair("a " * (1 + n % 20) + str(n), "b " * (1 + n % 20) + "c") for n in range(800)]
@@ -95,7 +95,10 @@ def test_clauses_that_move_as_tokens_give_the_tokens_of_the_text(factor):
     bodies = ["a b c . a b c . d e f", " . ".join(f"a b c{n}" for n in range(22)), "a b c.d e f ."]
     odd = [Pair("q", f"SELECT ?x WHERE {{ {body} }}") for body in bodies]
     plain = generate_queries().train[:60]
-    pairs, words = RewrittenPairs([*plain, *odd], SPARQL, factor, 3), words_of([*plain[:9], *odd])
+    pairs, words = (
+        LazyPairs(draw_as_paper, [*plain, *odd], SPARQL, factor, 3),
+        words_of([*plain[:9], *odd]),
+    )
     fast, slow = encoded(pairs, words), Encoded(pairs, words)
     assert isinstance(fast, EncodedOrders)
     assert all(fast.example(n) == slow.example(n) for n in range(len(pairs)))

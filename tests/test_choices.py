@@ -14,9 +14,8 @@ from safetensors.numpy import load_file
 from simor_lib import Arm, Data, InputError, Recipe, Study, load_results
 from simor_lib.study import screening, sizing
 from simor_lib.study.curves import is_rising
-from simor_lib.study.items import marked
+from simor_lib.study.errors import fault, marked
 from simor_lib.study.records import read_record
-from simor_lib.targets.faults import fault
 from simor_lib.targets.forms import Text
 from simor_lib.targets.lists import Items
 

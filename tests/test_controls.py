@@ -23,8 +23,7 @@ from simor_lib.papers.cfq import study as cfq
 from simor_lib.papers.linking.task import SQL, with_orders
 from simor_lib.papers.mt import study as mt
 from simor_lib.study.folder import add_record
-from simor_lib.targets.cfq_queries import Query, parse_query
-from simor_lib.targets.grouping import grouped, ungrouped
+from simor_lib.targets.cfq import Query, grouped, parse_query, ungrouped
 
 CONTROLS = {"cfq_controls": "arbitrary, fresh, variables, entities"}
 

@@ -29,7 +29,7 @@ from simor_lib.engines.examples import shuffled_range
 from simor_lib.engines.torch_engine import learner, training
 from simor_lib.models.recipe import Recipe
 from simor_lib.models.transformer import Transformer
-from simor_lib.targets.queries import RewrittenPairs
+from simor_lib.targets.draws import LazyPairs, draw_as_paper
 from simor_lib.targets.sparql import SPARQL
 
 
@@ -110,7 +110,7 @@ def test_a_loss_that_diverges_stops_the_run(tmp_path, engine, monkeypatch):
 
 @pytest.mark.parametrize(("unit", "size"), [("examples", 8), ("tokens", 200)])
 def test_every_augmented_pair_reaches_the_model(tmp_path, monkeypatch, unit, size):
-    pairs = RewrittenPairs(generate_queries().train[:50], SPARQL, 10, seed=1)
+    pairs = LazyPairs(draw_as_paper, generate_queries().train[:50], SPARQL, 10, seed=1)
     seen = []
 
     def sentences(packed):

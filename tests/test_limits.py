@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simor_lib import InputError, permute_clauses, queries_match, read_pairs, rename_variables
-from simor_lib.targets import isomorphism
+from simor_lib.targets import renaming
 
 
 def query(edges, seed=0):
@@ -53,14 +53,14 @@ SHRIKHANDE = [
     ],
 )
 def test_symmetric_queries_take_little_search(first, second, monkeypatch):
-    calls, refine = [], isomorphism._refine
+    calls, refine = [], renaming._refine
 
     def counted(*graphs):
         calls.append(1)
         assert len(calls) < 3000
         return refine(*graphs)
 
-    monkeypatch.setattr(isomorphism, "_refine", counted)
+    monkeypatch.setattr(renaming, "_refine", counted)
     for one, other in permutations([first, second]):
         assert queries_match(query(one, 1), query(one, 2), "renaming")
         assert not queries_match(query(one, 1), query(other, 2), "renaming")

@@ -9,7 +9,7 @@ from simor_lib import Concept, InputError, link_deductively, link_inductively
 from simor_lib.base.pairs import Pair, Split
 from simor_lib.metrics.built_in import ACCURACIES
 from simor_lib.metrics.intervals import wilson
-from simor_lib.targets.dictionary import derive_dictionary
+from simor_lib.targets.alignment import derive_dictionary
 
 PAIRS = [("go to new york", "GO CITY"), ("leave new york", "LEAVE CITY")]
 CITY = Concept("new york", ["rome", "são paulo"], prompt="go to [x]", target="CITY")

@@ -19,7 +19,7 @@ from simor_lib.base.pairs import Pair
 from simor_lib.data.generated_queries import generate_queries
 from simor_lib.engines.examples import Pools
 from simor_lib.models.vocabulary import learn_vocabulary
-from simor_lib.targets.queries import RewrittenPairs
+from simor_lib.targets.draws import LazyPairs, draw_as_paper
 from simor_lib.targets.sparql import SPARQL
 
 opennmt = pytest.importorskip(
@@ -34,7 +34,7 @@ from onmt.translate import Translator
 from simor_lib.engines.opennmt_engine import batches, config, files
 from simor_lib.engines.opennmt_engine.training import Setup, prepare
 
-MANY_TARGETS = RewrittenPairs(generate_queries().train[:50], SPARQL, 8, seed=1)
+MANY_TARGETS = LazyPairs(draw_as_paper, generate_queries().train[:50], SPARQL, 8, seed=1)
 
 
 def prepared(folder, pairs=MANY_TARGETS, **changes):

@@ -12,8 +12,9 @@ from simor_lib import InputError, permute_clauses, queries_match, rename_variabl
 from simor_lib.base.pairs import Pair
 from simor_lib.data.generated_queries import generate_queries
 from simor_lib.engines.examples import shuffled_range
-from simor_lib.targets.cfq_queries import parse_query
-from simor_lib.targets.queries import RewrittenPairs, original_share, ways_to_write
+from simor_lib.study.augment import original_share, ways_to_write
+from simor_lib.targets.cfq import parse_query
+from simor_lib.targets.draws import LazyPairs, draw_as_paper
 from simor_lib.targets.sparql import SPARQL
 
 LEVELS = ("text", "order", "renaming")
@@ -159,7 +160,7 @@ def test_no_prediction_raises(text):
 @pytest.mark.parametrize("factor", [1, 10, 100])
 def test_pairs_on_demand_follow_the_protocol(factor):
     pairs = generate_queries().train[:200]
-    rewritten = RewrittenPairs(pairs, SPARQL, factor, seed=1)
+    rewritten = LazyPairs(draw_as_paper, pairs, SPARQL, factor, seed=1)
     originals = 0
     for place, pair in enumerate(pairs):
         own = [rewritten[place * factor + copy] for copy in range(factor)]
@@ -172,7 +173,7 @@ def test_pairs_on_demand_follow_the_protocol(factor):
 
 def test_a_factor_is_neither_stored_nor_listed_to_be_shuffled():
     tracemalloc.start()
-    rewritten = RewrittenPairs([Pair("q", GOLD)] * 10_000, SPARQL, 10_000, seed=0)
+    rewritten = LazyPairs(draw_as_paper, [Pair("q", GOLD)] * 10_000, SPARQL, 10_000, seed=0)
     drawn = [rewritten[i] for i in shuffled_range(len(rewritten), 0, 100, [0])]
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()

@@ -88,6 +88,9 @@ def test_a_rewritten_query_returns_the_same_rows(seed):
         ("name = Salt and Oil", []),
         ("a = ? AND b = ?", []),
         ("a = %s AND b = %s", []),
+        ("a IN %s AND b IN %s", []),
+        ("a = 1 AND b IN (SELECT TOP ? b FROM t)", []),
+        ("a = :a AND b = :b", ["b = :b AND a = :a"]),
         ("a = 1 || b = 2 AND c = 3", []),
         ("name = Salt and Oil Co AND b = 2", []),  # not SQL, so nothing is known to be safe
     ],

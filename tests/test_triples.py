@@ -15,7 +15,8 @@ from simor_lib.models.kinds import build_model
 from simor_lib.models.packing import padded
 from simor_lib.models.triples import SURE
 from simor_lib.models.vocabulary import END, SPECIALS
-from simor_lib.targets.triples import TripleSet, as_query, as_triples
+from simor_lib.targets.cfq import as_query, as_triples
+from simor_lib.targets.lists import TripleSet
 
 RECIPE = {"model": "triples", "vocabulary": "word", "width": 32, "layers": 1, "dropout": 0}
 SOURCES = [[4, 5, 6, 7, END], [6, END]]

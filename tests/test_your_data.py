@@ -17,7 +17,7 @@ from simor_lib.base.pairs import Pair, Pairs
 from simor_lib.base.text import tidy
 from simor_lib.data.division import Splitting, divide
 from simor_lib.parameters.params import EXAMPLES
-from simor_lib.targets.extra import ExtraPairs
+from simor_lib.targets.draws import LazyPairs, draw_extra
 from simor_lib.targets.forms import Text
 from simor_lib.targets.lists import Items
 from simor_lib.targets.renaming import Renamed
@@ -90,7 +90,9 @@ def test_renaming_is_one_to_one_and_spares_the_sources_variables():
 
 def test_every_source_weighs_the_same_and_a_seed_redraws_its_targets():
     pairs, words = [Pair("few", "a b"), Pair("many", "a b c d e f")], Items(" ", ())
-    first, second = ([ExtraPairs(pairs, words, 4, s)[i].target for i in range(8)] for s in (1, 2))
+    first, second = (
+        [LazyPairs(draw_extra, pairs, words, 4, s)[i].target for i in range(8)] for s in (1, 2)
+    )
     assert first[:5] == ["a b", "b a", "a b", "b a", "a b c d e f"]
     assert len(set(first[4:])) == 4
     assert first[5:] != second[5:]

@@ -23,8 +23,7 @@ from simor_lib.show.style import panels
 from simor_lib.show.texts import Texts
 from simor_lib.study.records import Record
 from simor_lib.study.runs import Run
-from simor_lib.targets.cfq_queries import parse_query
-from simor_lib.targets.grouping import ungrouped
+from simor_lib.targets.cfq import parse_query, ungrouped
 
 # Never the test set.
 SHOWN_SPLIT = {"cfq": "dev", "mt": "validation", "linking": "dev", "yours": "validation"}

@@ -39,9 +39,13 @@ def _targets(case: str, arm: str) -> object:
     if CASES[case].kind == "paraphrases":
         ways = {"replaced": (True, True), "many": (False, True), "untaught": (False, False)}
         return ("paraphrased", *ways[arm]) if arm in ways else None
-    own = {"arbitrary": ("random", None), "aligned": ("aligned", None), "fresh": ("fresh",)}
-    given = None if "queries" in CASES[case].kind else ("first",)
-    return (own | {"many": ("many", 10, None)}).get(arm, given)
+    own = {
+        "arbitrary": ("random_target",),
+        "aligned": ("aligned_target",),
+        "fresh": ("fresh_targets",),
+    }
+    given = None if "queries" in CASES[case].kind else ("first_target",)
+    return (own | {"many": ("many_targets", 10)}).get(arm, given)
 
 
 def _require_committed(folder: Path, name: str, arms: Sequence[Arm]) -> None:

@@ -21,7 +21,7 @@ from simor_lib.data.cfq_order import in_our_order
 from simor_lib.data.download import DataFolder
 from simor_lib.data.lines import read_lines
 from simor_lib.data.tabular import read_pairs
-from simor_lib.targets.cfq_queries import parse_query
+from simor_lib.targets.cfq import parse_query
 
 McdSplit = Literal["mcd1", "mcd2", "mcd3"]
 PooledSplit = Literal[

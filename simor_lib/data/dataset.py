@@ -40,13 +40,11 @@ from simor_lib.metrics.judges import Judge
 from simor_lib.metrics.metric import Metric
 from simor_lib.metrics.tokenizers import Tokenizer, choose_tokenizer
 from simor_lib.targets.detection import FormsName, find_forms, is_free_text
-from simor_lib.targets.extra import ExtraPairs, Listed, listed_by
-from simor_lib.targets.forms import Forms, Text
-from simor_lib.targets.lists import Items
-from simor_lib.targets.queries import VARIABLE_NAMES
-from simor_lib.targets.renaming import Renamed
+from simor_lib.targets.draws import VARIABLE_NAMES, LazyPairs, Listed, draw_extra, listed_by
+from simor_lib.targets.forms import Text
+from simor_lib.targets.lists import Brackets, Items, Separator, bracket_pair
+from simor_lib.targets.renaming import Pattern, Renamed
 from simor_lib.targets.sparql import MOST_VARIABLES, VARIABLE
-from simor_lib.targets.syntax import Brackets, Pattern, Separator, bracket_pair
 
 VOCABULARY_PAIRS = 100_000  # more change little, and take SentencePiece gigabytes
 AnyMetric = str | Callable[..., Any] | Metric
@@ -83,7 +81,7 @@ class Data:
     facts: dict[str, float]
     stop_at: tuple[str, str, float] | None = None  # a curve, and the score that ends a training
     kind: Text = Text()
-    forms: Forms = Text()  # of that kind, or also up to renaming
+    forms: Text = Text()  # of that kind, or also up to renaming
     by_rule: bool = False  # whether extra targets come from `forms`, and not from lists
     others: Mapping[Pair, list[str]] | None = None  # a function's, for each training pair
     tokenizer: str = "13a"
@@ -270,8 +268,8 @@ class Data:
     def _vocabulary(self, seed: int) -> list[Pair]:
         """Some pairs, each with one of its other forms."""
         some = sample(self.train, VOCABULARY_PAIRS, 0)
-        forms = self.forms if self.by_rule else Listed(self.kind, self.others or {})
-        extra = ExtraPairs(some, forms, 2, seed)
+        forms = self.forms if self.by_rule else Listed(self.others or {})
+        extra = LazyPairs(draw_extra, some, forms, 2, seed)
         return [*some, *(Pair("", extra[2 * place + 1].target) for place in range(len(some)))]
 
     def frame(self, split: str = "train") -> pd.DataFrame:

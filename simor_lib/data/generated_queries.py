@@ -9,7 +9,7 @@ from itertools import count
 
 from simor_lib.base.pairs import Pair
 from simor_lib.data.cfq import QueryData
-from simor_lib.targets.cfq_queries import Query
+from simor_lib.targets.cfq import Query
 
 VERBS = ("teach", "visit", "hire", "follow", "paint", "thank")
 TRADES = ("baker", "pilot", "judge", "nurse")

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from simor_lib.base.pairs import TrainingPairs
 from simor_lib.models.vocabulary import END, Coder, Words
+from simor_lib.targets.draws import LazyPairs, draw_as_paper
 from simor_lib.targets.layouts import permutation
-from simor_lib.targets.queries import RewrittenPairs
 from simor_lib.targets.sparql import SPARQL, plain_parts
 
 REMEMBERED = 2**18  # texts of each side
@@ -49,9 +49,9 @@ class _Query(NamedTuple):
 class EncodedOrders(Encoded):
     """With a token for each word, a plain query's clauses can change places as tokens."""
 
-    pairs: RewrittenPairs
+    pairs: LazyPairs
 
-    def __init__(self, pairs: RewrittenPairs, vocabulary: Words) -> None:
+    def __init__(self, pairs: LazyPairs, vocabulary: Words) -> None:
         super().__init__(pairs, vocabulary)
         self.part = _remembering(vocabulary.encode, end="")
         self.joint, self.closing = self.part("."), self.target("}")
@@ -77,7 +77,11 @@ class EncodedOrders(Encoded):
 
 
 def encoded(pairs: TrainingPairs, vocabulary: Coder) -> Encoded:
-    if isinstance(pairs, RewrittenPairs) and isinstance(vocabulary, Words):
+    if (
+        isinstance(pairs, LazyPairs)
+        and pairs.draw is draw_as_paper
+        and isinstance(vocabulary, Words)
+    ):
         are_orders = pairs.forms == SPARQL and pairs.factor > 1
         if are_orders and len(pairs) <= MOST_RANKS:
             return EncodedOrders(pairs, vocabulary)

@@ -14,7 +14,7 @@ from simor_lib.metrics.judges import Judge, share_row
 from simor_lib.metrics.metric import BuiltIn, Metric
 from simor_lib.metrics.queries import MATCH_LEVELS, MatchLevel, queries_match
 from simor_lib.metrics.translations import Row
-from simor_lib.targets.forms import Forms
+from simor_lib.targets.forms import Text
 from simor_lib.targets.sparql import SPARQL
 
 MODES = ("best", "pooled", "single")  # the best reference, all of them at once, or the first
@@ -68,14 +68,14 @@ def accuracies(canonical: Callable[[str], str] = str) -> list[Metric]:
     return [BuiltIn(name, row) for name, row in zip(ACCURACIES, rows, strict=True)]
 
 
-def _valid(forms: Forms, judge: Judge | None, source: str, text: str, targets: list[str]) -> Row:
+def _valid(forms: Text, judge: Judge | None, source: str, text: str, targets: list[str]) -> Row:
     output = tidy(text)
     if output in targets or any(forms.same(source, output, one) for one in targets):
         return [1]
     return share_row(judge(source, output, targets) if judge else 0)
 
 
-def valid(forms: Forms, judge: Judge | None = None) -> Metric:
+def valid(forms: Text, judge: Judge | None = None) -> Metric:
     """Whether an output is a form of one of its references; else the share that `judge` gives."""
     made_from = digest([repr(forms), judge and judge.function.id])
     return BuiltIn(

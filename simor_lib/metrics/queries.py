@@ -3,7 +3,7 @@
 from typing import Literal, get_args
 
 from simor_lib.base.errors import InputError
-from simor_lib.targets.queries import REWRITINGS, require_query
+from simor_lib.targets.draws import REWRITINGS, require_query
 from simor_lib.targets.sparql import SPARQL
 
 MatchLevel = Literal["text", "order", "renaming"]

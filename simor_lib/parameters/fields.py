@@ -33,8 +33,9 @@ from simor_lib.parameters.types import (
 from simor_lib.running.setup import Setup
 from simor_lib.study.rivals import RIVALS, RivalName
 from simor_lib.targets.detection import FormsName
-from simor_lib.targets.queries import Rewriting
-from simor_lib.targets.syntax import Brackets, Pattern, Separator
+from simor_lib.targets.draws import Rewriting
+from simor_lib.targets.lists import Brackets, Separator
+from simor_lib.targets.renaming import Pattern
 
 Example = Literal["orders", "lists", "renamings", "paraphrases", "rows", "function"]
 

@@ -18,7 +18,7 @@ MOST_TRIALS = 100  # of one arm
 
 
 @dataclass(frozen=True)
-class Made:
+class TrainingSet:
     """An arm's training pairs for one seed."""
 
     pairs: TrainingPairs
@@ -30,16 +30,16 @@ class Made:
     read_back: Callable[[str], str] = str  # turns an output into a target as the data writes it
 
     @classmethod
-    def of(cls, pairs: list[Pair], **others: Any) -> "Made":
+    def of(cls, pairs: list[Pair], **others: Any) -> "TrainingSet":
         return cls(pairs, digest(pairs), **others)
 
 
 @dataclass(frozen=True)
-class Change:
-    """What an arm does to the training pairs. `changes` has the built-in ones."""
+class Augmentation:
+    """What an arm does to the training pairs. `augment` has the built-in ones."""
 
-    make: Callable[[Data, Recipe, int], Made]  # the last is the seed
-    key: tuple[Any, ...] = ()  # if it has one, changes with the same key are the same
+    make: Callable[[Data, Recipe, int], TrainingSet]  # the last is the seed
+    key: tuple[Any, ...] = ()  # what it was declared as, in plain values
     listed: Callable[[Data], Mapping[Pair, list[str]]] | None = None  # as `many_targets` takes it
 
 
@@ -55,7 +55,7 @@ class Arm:
     def __init__(
         self,
         name: str,
-        targets: Change | Callable[[str, str], Iterable[str]] | None = None,
+        targets: Augmentation | Callable[[str, str], Iterable[str]] | None = None,
         *,
         pairs: Callable[[list[Pair], int], Iterable[Sequence[str]]] | None = None,
         levels: Mapping[str, Any] | None = None,
@@ -63,7 +63,7 @@ class Arm:
     ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"An arm's first argument is its name, not {name!r}")
-        if not (isinstance(targets, Change | None) or callable(targets)):
+        if not (isinstance(targets, Augmentation | None) or callable(targets)):
             raise InputError(f"Arm {name}: give a function(source, target), not {targets!r:.80}")
         if pairs is not None and (targets or not callable(pairs)):
             raise InputError(f"Arm {name}: pairs is a function(pairs, seed), in place of targets")

@@ -19,8 +19,8 @@ from simor_lib.metrics.metric import Metric, Scorer
 from simor_lib.models.recipe import FIELDS, Recipe
 from simor_lib.models.vocabulary import Reach
 from simor_lib.running.setup import Setup
-from simor_lib.study.arms import Arm, Made
-from simor_lib.study.changes import change_of
+from simor_lib.study.arms import Arm, TrainingSet
+from simor_lib.study.augment import augmentation_of
 from simor_lib.study.finishing import require_few
 from simor_lib.study.fitting import fitted
 from simor_lib.study.folder import folder_name, read_records
@@ -29,7 +29,7 @@ from simor_lib.study.rivals import RIVALS, RivalName, one_and_many
 from simor_lib.study.runs import Run
 from simor_lib.study.sizing import sized
 from simor_lib.study.training import Training
-from simor_lib.targets.extra import DrawnPairs, ExtraPairs
+from simor_lib.targets.draws import LazyPairs, draw_extra, draw_fresh
 
 
 def _require_distinct(what: str, names: Iterable[object]) -> None:
@@ -53,7 +53,11 @@ def _have_same_pairs(*runs: Run) -> bool:
     one, other = sorted((run.training.pairs for run in runs), key=len)
     if len(one) == len(other) and all(one[i] == other[i] for i in range(len(one))):
         return True
-    if isinstance(one, list) and isinstance(other, ExtraPairs | DrawnPairs):
+    if (
+        isinstance(one, list)
+        and isinstance(other, LazyPairs)
+        and other.draw in (draw_extra, draw_fresh)
+    ):
         rows, most = set(one), getattr(other, "factor", MOST_TARGETS)
         found = set()
         for pair in other.pairs:
@@ -178,8 +182,8 @@ class Design:
 
     def _runs(self, wanted: Sequence[tuple[Arm, int]], fields: dict[str, Any]) -> Iterator[Run]:
         """`fields` fill in what the recipe leaves to the data."""
-        changes = {arm: change_of(arm) for arm in dict(wanted)}
-        methods: dict[Arm, Made] = {}
+        changes = {arm: augmentation_of(arm) for arm in dict(wanted)}
+        methods: dict[Arm, TrainingSet] = {}
         added = self.data.added_metrics(self.metrics)
         usual = _fit(self.data, replace(self.recipe, **fields))
         for arm, seed in wanted:
@@ -197,7 +201,7 @@ class Design:
         arm: Arm,
         data: Data,
         recipe: Recipe,
-        made: Made,
+        made: TrainingSet,
         seed: int,
         added: list[Metric],
         usual: dict[str, Any],

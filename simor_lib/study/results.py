@@ -29,9 +29,9 @@ from simor_lib.study.choices import Choices, read_choices
 from simor_lib.study.claims import Claim, Family
 from simor_lib.study.comparison import Comparison, estimate
 from simor_lib.study.effects import Evidence
+from simor_lib.study.errors import ErrorAnalysis
 from simor_lib.study.folder import folder_name, read_records
 from simor_lib.study.frames import by_condition, curves_frame, results_frame
-from simor_lib.study.items import Items
 from simor_lib.study.records import Record
 from simor_lib.study.runs import Run
 from simor_lib.study.training import model_folders
@@ -250,7 +250,9 @@ class Results:
             frame.insert(frame.shape[1], score.metric, values, allow_duplicates=True)
         return Texts(frame)
 
-    def _items(self, arms: Sequence[str], split: str, metric: str, seed: int | None) -> Items:
+    def _items(
+        self, arms: Sequence[str], split: str, metric: str, seed: int | None
+    ) -> ErrorAnalysis:
         """With one seed's runs, or else all."""
         if not self._data:
             raise InputError("Records hold no text, so the items come only from Study.run()")
@@ -260,7 +262,7 @@ class Results:
         metric = _one_of("metric", metric or headline(first.parameters, held), held)
         own = {a: self.by_arm[a] if seed is None else [self._record(a, seed)] for a in arms}
         finished = {arm: [(r, runs[r.run_id]) for r in records] for arm, records in own.items()}
-        return Items(self._data, split, metric, finished)
+        return ErrorAnalysis(self._data, split, metric, finished)
 
     @checked
     def items(self, split: str = "validation", seed: int | None = None, metric: str = "") -> Texts:

@@ -1,64 +1,90 @@
-"""The order of a target's parts that follows its source, learnt from training pairs alone."""
+"""Which source words go with which target words, learnt from training pairs alone."""
 
 import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from simor_lib.base.pairs import Pair, spread
 from simor_lib.base.text import UNSPACED
-from simor_lib.targets.dictionary import occurrences
+from simor_lib.targets.draws import LazyPairs
 from simor_lib.targets.forms import Text
+from simor_lib.targets.layouts import sorted_by
 
+FEWEST_SENTENCES = 3  # a rarer word meets too many others just as often as its translation
+LEAST_DICE = 0.3
 LEAST_PHI = 0.3  # the correlation, over pairs, of having the target word and the source word
 COPIED = 0.9  # a word is a copy if the source has it in this share of the pairs whose target does
 MOST_PAIRS = 100_000
 _WORD = re.compile(rf"{UNSPACED}|(?:(?!{UNSPACED})\w)+(?:[.:]\w+)*")
+_DICTIONARY_WORD = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*")
+
+Partners = Mapping[str, Sequence[str]]  # each target word's source words, best first
 
 
-def _words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
+def _occurrences(texts: Iterable[str], word: re.Pattern[str]) -> tuple[Any, sparse.csr_array]:
+    """Give the words that are frequent enough, and a matrix of the texts that have each."""
+    sets = [set(word.findall(text)) for text in texts]
+    counts = Counter(chain.from_iterable(sets))
+    words = sorted(word for word, count in counts.items() if count >= FEWEST_SENTENCES)
+    numbers = {word: number for number, word in enumerate(words)}
+    rows = [[numbers[word] for word in found if word in numbers] for found in sets]
+    columns = np.fromiter(chain.from_iterable(rows), np.int64)
+    parts = np.ones(len(columns), np.float32), columns, np.cumsum([0, *map(len, rows)])
+    return np.array(words, object), sparse.csr_array(parts, shape=(len(rows), len(words)))
 
 
-@dataclass(frozen=True)
-class Alignment:
-    kind: Text
-    # The source words that each target word goes with, best first. Others stand for themselves.
-    partners: Mapping[str, Sequence[str]]
+def _meetings(pairs: Sequence[Pair], word: re.Pattern[str]) -> tuple[Any, ...]:
+    """Give the target words, and for each two words that meet, them and their counts of pairs."""
+    sources, in_source = _occurrences((pair.source for pair in pairs), word)
+    targets, in_target = _occurrences((pair.target for pair in pairs), word)
+    both = (in_source.T @ in_target).tocoo()
+    counts = both.data, in_source.sum(0)[both.row], in_target.sum(0)[both.col]
+    return targets, sources[both.row], targets[both.col], np.array(counts)
 
-    @classmethod
-    def learn(cls, kind: Text, pairs: Sequence[Pair]) -> Self:
-        some = spread(pairs, MOST_PAIRS)
-        sources, in_source = occurrences((pair.source for pair in some), _words)
-        targets, in_target = occurrences((pair.target for pair in some), _words)
-        both = (in_source.T @ in_target).tocoo()
-        joint = both.data.astype(float) / len(some)
-        of_source = in_source.sum(0).astype(float)[both.row] / len(some)
-        of_target = in_target.sum(0).astype(float)[both.col] / len(some)
-        spreads = np.sqrt(of_source * (1 - of_source) * of_target * (1 - of_target))
-        phi = (joint - of_source * of_target) / np.where(spreads, spreads, np.inf)
-        is_same = np.array(sources, object)[both.row] == np.array(targets, object)[both.col]
-        strength = np.where(is_same & (joint >= COPIED * of_target), np.inf, phi).round(9)
-        close = strength >= LEAST_PHI
-        partners: dict[str, list[str]] = {word: [] for word in targets}
-        ranked = sorted(zip(-strength[close], both.row[close], both.col[close], strict=True))
-        for _, source, target in ranked:
-            partners[targets[target]].append(sources[source])
-        return cls(kind, partners)
 
-    def __call__(self, pair: Pair) -> str:
-        """Parts are sorted by where their words' partners stand. Those with none come last."""
-        places = {word: place for place, word in reversed(list(enumerate(_words(pair.source))))}
+def derive_dictionary(pairs: Sequence[Pair]) -> list[Pair]:
+    """Pair the words of the two sides that are each other's best match, by Dice's coefficient."""
+    _, sources, targets, (joint, of_source, of_target) = _meetings(pairs, _DICTIONARY_WORD)
+    dice = 2 * joint / (of_source + of_target)
+    close = dice >= LEAST_DICE
+    best_target: dict[str, str] = {}
+    best_source: dict[str, str] = {}
+    for _, source, target in sorted(zip(-dice[close], sources[close], targets[close], strict=True)):
+        best_target.setdefault(source, target)
+        best_source.setdefault(target, source)
+    return sorted(Pair(s, t) for s, t in best_target.items() if best_source[t] == s)
 
-        def key(part: str) -> tuple[Sequence[float], str]:
-            offered = (self.partners.get(word, [word]) for word in _words(part))
-            found = {next((places[one] for one in own if one in places), None) for own in offered}
-            return sorted(place for place in found if place is not None) or [math.inf], part
 
-        def arrange(parts: list[str]) -> list[int]:
-            return sorted(range(len(parts)), key=lambda place: key(parts[place]))
+def learn_partners(pairs: Sequence[Pair]) -> Partners:
+    """A target word that is too rare to be listed stands for itself."""
+    some = [Pair(*map(str.casefold, pair)) for pair in spread(pairs, MOST_PAIRS)]
+    frequent, sources, targets, counts = _meetings(some, _WORD)
+    joint, of_source, of_target = counts.astype(float) / len(some)
+    spreads = np.sqrt(of_source * (1 - of_source) * of_target * (1 - of_target))
+    phi = (joint - of_source * of_target) / np.where(spreads, spreads, np.inf)
+    strength = np.where((sources == targets) & (joint >= COPIED * of_target), np.inf, phi).round(9)
+    close = strength >= LEAST_PHI
+    partners: dict[str, list[str]] = {word: [] for word in frequent}
+    ranked = sorted(zip(-strength[close], sources[close], targets[close], strict=True))
+    for _, source, target in ranked:
+        partners[target].append(source)
+    return partners
 
-        return self.kind.arranged(pair.target, arrange)
+
+def draw_aligned(kind: Text, partners: Partners, _: LazyPairs, pair: Pair, index: int) -> Pair:
+    """A target's parts are sorted by where their words' partners stand. Others come last."""
+    words = _WORD.findall(pair.source.casefold())
+    places = {word: place for place, word in reversed(list(enumerate(words)))}
+
+    def key(part: str) -> tuple[Sequence[float], str]:
+        offered = (partners.get(word, [word]) for word in _WORD.findall(part.casefold()))
+        found = {next((places[one] for one in ranked if one in places), None) for ranked in offered}
+        return sorted(place for place in found if place is not None) or [math.inf], part
+
+    return Pair(pair.source, kind.arranged(pair.target, sorted_by(key)))

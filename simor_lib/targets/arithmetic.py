@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from simor_lib.targets.forms import Text, Unreadable
-from simor_lib.targets.layouts import Layout, Meaning, Span, bag, fixed, free, require_within
+from simor_lib.targets.forms import Meaning, Text, Unreadable, bag
+from simor_lib.targets.layouts import Layout, Span, fixed, free, require_within
 
 Notation = Literal["infix", "prefix", "postfix"]
 
@@ -45,7 +45,7 @@ def _operand(token: re.Match[str]) -> _Node:
 
 
 def _polish(tokens: Tokens) -> _Node:
-    """Prefix notation, or postfix if the text is read from its end."""
+    """Read prefix notation, or postfix if the text is read from its end."""
     if (token := tokens.pop())[0] not in _OPERATORS:
         return _operand(token)
     left, right = sorted([_polish(tokens), _polish(tokens)])
@@ -54,7 +54,7 @@ def _polish(tokens: Tokens) -> _Node:
 
 
 def _infix(tokens: Tokens, least: int = 1) -> _Node:
-    """As far as the operators bind at least so tightly."""
+    """Read as far as the operators bind at least so tightly."""
     if (token := tokens.pop())[0] in _CLOSING:
         inner, closing = _infix(tokens), tokens.pop()
         if closing[0] != _CLOSING[token[0]]:
@@ -87,7 +87,7 @@ def _span(text: str, node: _Node) -> Span:
 
 
 def _unknown(*what: object) -> Fraction:
-    """A large number that stands for it. Unequal expressions all but never agree on such."""
+    """Give an unknown a large number. Unequal expressions all but never agree on such."""
     return Fraction(random.Random(repr(what)).getrandbits(61) + 2)
 
 
@@ -112,7 +112,7 @@ def _value(node: _Node, point: int) -> Fraction:
 
 
 def _terms(node: _Node, plus: str, minus: str) -> list[Meaning]:
-    """Of a sum or a product, each with its sign. Brackets make one term of what they enclose."""
+    """List the terms of a sum or a product, with their signs. Brackets enclose one term."""
     if node.sign not in (plus, minus) or len(node.operands) < 2:
         return [(plus, _as_written(node))]
     left, right = node.operands
@@ -129,7 +129,7 @@ def _as_written(node: _Node) -> Meaning:
 
 @dataclass(frozen=True)
 class Expression(Text):
-    """One, or several with = between them. An answer has the same terms, in any order."""
+    """A target is an expression, or an equation. An answer has the same terms, in any order."""
 
     notation: Notation = "infix"
     name = "arithmetic"
@@ -141,9 +141,9 @@ class Expression(Text):
         sides: list[Tokens] = [[]]
         for token in tokens:
             sides.append([]) if token[0] == "=" else sides[-1].append(token)
-        stacks = sides if self.notation == "postfix" else [own[::-1] for own in sides]
+        stacks = sides if self.notation == "postfix" else [side[::-1] for side in sides]
         try:
-            nodes = [_infix(own) if is_infix else _polish(own) for own in stacks]
+            nodes = [_infix(side) if is_infix else _polish(side) for side in stacks]
         except IndexError:
             raise Unreadable(f"the expression ends too soon: {text[:200]!r}") from None
         if any(stacks):

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal, get_args
 
 from simor_lib.base.errors import InputError
@@ -11,11 +12,9 @@ from simor_lib.base.text import WORD
 from simor_lib.targets.arithmetic import Arithmetic, Expression, Notation
 from simor_lib.targets.forms import Text, known_meaning
 from simor_lib.targets.json_values import Json
-from simor_lib.targets.lists import CONJUNCTIONS, NESTING, Items
-from simor_lib.targets.logic import Logic
+from simor_lib.targets.lists import CONJUNCTIONS, NESTING, Items, Logic, TripleSet
 from simor_lib.targets.sparql import SPARQL
 from simor_lib.targets.sql import STATEMENT, Sql
-from simor_lib.targets.triples import TripleSet
 
 FormsName = Literal[
     "auto", "sparql", "sql", "logic", "arithmetic", "json", "list", "triples", "text"
@@ -57,34 +56,27 @@ def _logic(targets: Sequence[str], given: Items) -> Logic:
     return Logic(max(CONJUNCTIONS, key=lambda word: sum(f" {word} " in t for t in targets)))
 
 
-def _readable(targets: Sequence[str], kind: Text) -> float:
-    return _share(targets, lambda text: known_meaning(kind, text))
-
-
 def _in_its_notation(kind: type[Expression], targets: Sequence[str]) -> Expression:
-    return max(map(kind, get_args(Notation)), key=lambda own: _readable(targets, own))
+    kinds = map(kind, get_args(Notation))
+    return max(kinds, key=lambda one: _share(targets, partial(known_meaning, one)))
 
 
 def _is_expression(targets: Sequence[str], kind: Expression) -> bool:
-    """A word or a number is one too, and so are `well-known` and a date."""
+    """A word or a number reads as an expression too, and so do `well-known` and a date."""
     read = [text for text in targets if _OPERATOR.search(text) and known_meaning(kind, text)]
     return len(read) > len(targets) / 2 and _share(read, _COMMUTES.search) > 0.1
 
 
 def _flat_list(targets: Sequence[str], items: Items) -> Items:
-    """A tree's label comes first, and must stay there."""
-    lists = [
-        [text[one.start : one.end] for one in items.spans(text)]
-        for text in targets
-        if items.reads(text)
-    ]
-    if not lists:
+    """Refuse what is no flat list. A tree's label comes first, and must stay there."""
+    if not (read := list(filter(items.reads, targets))):
         raise InputError(
             f"The targets' parts are to move, but none is a list with {items.separator!r} between "
             f"its items and {' '.join(items.brackets) or 'nothing'} around them, as in "
             f"{targets[0]!r:.80}. Set separator and brackets, or your_separator and your_brackets."
         )
-    for first, *rest in (own for own in lists if own and items.separator == " "):
+    lists = ([text[one.start : one.end] for one in items.spans(text)] for text in read)
+    for first, *rest in filter(None, lists if items.separator == " " else ()):
         if first[0] not in NESTING and any(item[0] in NESTING for item in rest):
             raise InputError(
                 f"The targets are trees, and no flat lists: {first!r:.40} heads other brackets. "
@@ -105,7 +97,7 @@ def _is_logic(targets: Sequence[str], logic: Logic) -> bool:
 
 
 def find_forms(asked: FormsName, pairs: Sequence[Pair], given: Items, reorder: bool) -> Text:
-    """The kind that was asked for, or that of most targets.
+    """Give the kind that was asked for, or that of most targets.
 
     A guess accepts only what is sure. The order of a list or of a conjunction may be its point, so
     those are found only if the user has asked to `reorder`. Equal value is never guessed.
@@ -143,7 +135,7 @@ def _is_prose(text: str) -> bool:
 
 
 def is_free_text(pairs: Sequence[Pair]) -> bool:
-    """Whether the targets are sentences, as against labels, short answers, commands or code."""
+    """Tell whether the targets are sentences, and not labels, short answers, commands or code."""
     targets = _sample(pairs)
     words = {word for text in targets for word in WORD.findall(text)}
     are_sentences = _share(targets, _SENTENCE_END.search) > 0.5

@@ -1,22 +1,31 @@
-"""`Forms`: how a kind of target can be written, and which texts are the same answer.
+"""How a kind of target can be written, and which texts are the same answer.
 
 Training, scoring and the list of errors all ask one instance, so they cannot disagree.
 """
 
+import random
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair
 from simor_lib.base.text import QUOTED
 from simor_lib.targets import layouts
-from simor_lib.targets.layouts import Layout, Meaning
+from simor_lib.targets.layouts import Arrange, Layout
 
+# What a text says: tokens, tuples for what is in order, and sets for what is not.
+Meaning = tuple["str | Meaning | frozenset[Meaning]", ...]
 _LITERAL = re.compile(rf"{QUOTED}|<\w+:[^<>\s]*>")
+
+
+def bag(members: Iterable[Meaning]) -> frozenset[Meaning]:
+    """Make a set in which repeats count."""
+    return frozenset((*member, f"×{count}") for member, count in Counter(members).items())
 
 
 class Unreadable(InputError):
@@ -27,50 +36,40 @@ class Ways(NamedTuple):
     size: int
     nth: Callable[[int], str]  # form 0 is the target itself
 
+    def choice(self, seed: str) -> str:
+        return self.nth(random.Random(seed).randrange(self.size))
+
 
 class Use(NamedTuple):
-    """Of a variable, in a text."""
-
     start: int
     end: int
-    name: str
-
-
-class Forms(Protocol):
-    def __hash__(self) -> int: ...
-
-    @property
-    def name(self) -> str: ...
-
-    def reads(self, text: str) -> bool: ...
-
-    def ways(self, pair: Pair) -> Ways: ...
-
-    def canonical(self, text: str) -> str: ...
-
-    def same(self, source: str, output: str, target: str) -> bool: ...
+    name: str  # of the variable that a text has there
 
 
 @dataclass(frozen=True)
 class Text:
-    """A target with one form. Each other kind overrides `layout` and `meaning`."""
+    """A plain text has one form. Each other kind is a subclass, whose repr goes into runs' ids."""
 
     name = "text"
 
+    @property
+    def has_parts(self) -> bool:
+        return type(self).layout is not Text.layout
+
     def layout(self, text: str) -> Layout:
-        """What may move. Raises `Unreadable`, or `InputError` past a limit."""
+        """Find what may move. Raises `Unreadable`, or `InputError` past a limit."""
         return text
 
     def meaning(self, text: str) -> Meaning:
-        """Equal for all of a text's forms. It may allow for rewrites that we do not make."""
+        """It is equal for all of a text's forms, and may allow for rewrites that we do not make."""
         return (text,)
 
     def admits(self, output: str, target: str) -> bool:
-        """Whether an output that can be read is as well-formed as its target."""
+        """Tell whether an output that can be read is as well-formed as its target."""
         return True
 
-    def uses(self, text: str, pattern: str) -> Iterator[Use]:
-        """Where the pattern finds a variable, outside literals."""
+    def find_variables(self, text: str, pattern: str) -> Iterator[Use]:
+        """Find the pattern's matches outside literals."""
         literals = _LITERAL.finditer(text)
         literal = next(literals, None)
         for found in re.finditer(pattern, text):
@@ -98,7 +97,7 @@ class Text:
     def parts(self, text: str) -> list[str]:
         return layouts.free_parts(self._layout_or_text(text))
 
-    def arranged(self, text: str, arrange: Callable[[list[str]], list[int]]) -> str:
+    def arranged(self, text: str, arrange: Arrange) -> str:
         return layouts.arranged(self._layout_or_text(text), arrange)
 
     def canonical(self, text: str) -> str:
@@ -114,26 +113,9 @@ class Text:
         return is_equal and self.admits(output, target)
 
 
-@dataclass(frozen=True)
-class Widened:
-    """Forms that add to those of some kind, and read a text as it does."""
-
-    kind: Text
-
-    @property
-    def name(self) -> str:
-        return self.kind.name
-
-    def reads(self, text: str) -> bool:
-        return self.kind.reads(text)
-
-    def canonical(self, text: str) -> str:
-        return self.kind.canonical(text)
-
-
 @lru_cache(2**12)
 def known_meaning(forms: Text, text: str) -> Meaning | None:
-    """None for a text that is not of the kind, or is past a limit."""
+    """Give None for a text that is not of the kind, or is past a limit."""
     with suppress(InputError):
         return forms.meaning(text)
     return None

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from simor_lib.targets.forms import Text, Unreadable
-from simor_lib.targets.layouts import Layout, Meaning, Span, fixed, free, require_within
+from simor_lib.targets.forms import Meaning, Text, Unreadable
+from simor_lib.targets.layouts import Layout, Span, fixed, free, require_within
 
 DEEPEST = 32
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[\[\]{}]|[^\s"\[\]{},:]++')
@@ -17,14 +17,14 @@ def _meaning(value: Any) -> Meaning:
     if isinstance(value, tuple):  # an object's members
         if len({key for key, _ in value}) < len(value):
             raise ValueError("it has a key twice")
-        return (frozenset((json.dumps(key), _meaning(own)) for key, own in value),)
+        return (frozenset((json.dumps(key), _meaning(item)) for key, item in value),)
     if isinstance(value, list):
         return ("[", *map(_meaning, value))
     return (json.dumps(value, allow_nan=False),)
 
 
 def _span(text: str, first: re.Match[str], rest: Iterator[re.Match[str]], depth: int = 1) -> Span:
-    """Of the value that begins with this token, in a text that is known to be JSON."""
+    """Read the value that begins with this token, in a text that is known to be JSON."""
     if first[0] not in ("{", "["):
         return Span(*first.span(), first[0])
     require_within(DEEPEST, depth, "brackets inside one another", text)
@@ -33,7 +33,7 @@ def _span(text: str, first: re.Match[str], rest: Iterator[re.Match[str]], depth:
         inner.append(_span(text, token, rest, depth + 1))
     if first[0] == "{" and inner:
         members = zip(inner[::2], inner[1::2], strict=True)
-        inner = [free(text, [fixed(text, key.start, own.end, [own]) for key, own in members])]
+        inner = [free(text, [fixed(text, key.start, item.end, [item]) for key, item in members])]
     return fixed(text, first.start(), token.end(), inner)
 
 

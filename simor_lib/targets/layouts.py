@@ -7,14 +7,11 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from simor_lib.base.errors import InputError
 
 MOST_CLAUSES = 256  # CFQ's largest query has 24
-
-# What a text says: tokens, tuples for what is in order, and sets for what is not.
-Meaning = tuple["str | Meaning | frozenset[Meaning]", ...]
 Item = TypeVar("Item")
 _FACTORIALS = tuple(map(math.factorial, range(MOST_CLAUSES)))
 _GLUED = re.compile(r"\.?\w")
@@ -26,7 +23,7 @@ def require_within(limit: int, count: int, what: str, text: str) -> None:
 
 
 def permutation(items: Sequence[Item], rank: int) -> list[Item]:
-    """One of the orders of distinct items, counted as a dictionary would. Order 0 is their own."""
+    """Give an order of distinct items, counted as a dictionary would. Order 0 is their own."""
     left, chosen = list(items), []
     for orders in _FACTORIALS[len(left) - 1 :: -1] if left else ():
         chosen.append(left.pop(rank // orders))
@@ -35,7 +32,7 @@ def permutation(items: Sequence[Item], rank: int) -> list[Item]:
 
 
 class Fixed:
-    """Parts in a fixed order, with the text before, between and after them."""
+    """These parts keep their order. The joints are the text before, between and after them."""
 
     __slots__ = ("joints", "parts", "size")
 
@@ -48,7 +45,7 @@ class Fixed:
 
 
 class Free(Fixed):
-    """Parts in any order. Once they have moved, `safe_joints` keep them apart."""
+    """These parts may stand in any order. Once they have moved, `safe_joints` keep them apart."""
 
     __slots__ = ("labels", "orders", "safe_joints")
 
@@ -67,7 +64,7 @@ class Free(Fixed):
         return _interleaved(joints, [texts[place] for place in order])
 
     def nth_order(self, rank: int) -> list[int]:
-        """The parts' places in one of their distinct orders. Order 0 is their own."""
+        """Give the parts' places in one of their distinct orders. Order 0 is their own."""
         left, orders, chosen = list(range(len(self.parts))), self.orders, []
         if orders == math.factorial(len(left)):
             return permutation(left, rank)
@@ -84,6 +81,7 @@ class Free(Fixed):
 
 
 Layout = str | Fixed
+Arrange = Callable[[list[str]], Sequence[int]]  # gives the parts' places in their new order
 
 
 def _interleaved(joints: Sequence[str], texts: Sequence[str]) -> str:
@@ -95,21 +93,25 @@ def size(layout: Layout) -> int:
 
 
 def nth(layout: Layout, rank: int) -> str:
-    """One of the distinct ways to write it. Way 0 is the text itself."""
+    """Write a layout in one of its distinct ways. Way 0 is the text itself."""
     if isinstance(layout, str):
         return layout
     order, texts = [], []
     if isinstance(layout, Free):
-        rank, own = divmod(rank, layout.orders)
-        order = layout.nth_order(own)
+        rank, digit = divmod(rank, layout.orders)
+        order = layout.nth_order(digit)
     for part in layout.parts:
-        rank, own = divmod(rank, size(part))
-        texts.append(nth(part, own))
+        rank, digit = divmod(rank, size(part))
+        texts.append(nth(part, digit))
     return layout.joined(texts, order)
 
 
-def arranged(layout: Layout, arrange: Callable[[list[str]], Sequence[int]]) -> str:
-    """With each set of free parts in the order that `arrange` gives, the innermost first."""
+def sorted_by(key: Callable[[str], Any]) -> Arrange:
+    return lambda texts: sorted(range(len(texts)), key=lambda place: key(texts[place]))
+
+
+def arranged(layout: Layout, arrange: Arrange) -> str:
+    """Write each set of free parts in the order that `arrange` gives, the innermost first."""
     if isinstance(layout, str):
         return layout
     texts = [arranged(part, arrange) for part in layout.parts]
@@ -121,30 +123,14 @@ def canonical(layout: Layout) -> str:
 
 
 def free_parts(layout: Layout) -> list[str]:
-    """The outermost parts that may change places, each in its canonical form."""
+    """List the outermost parts that may change places, each in its canonical form."""
     if isinstance(layout, Free):
         return layout.labels
-    return [] if isinstance(layout, str) else [p for own in layout.parts for p in free_parts(own)]
-
-
-def bag(members: Iterable[Meaning]) -> frozenset[Meaning]:
-    """A set in which repeats count."""
-    return frozenset((*member, f"×{count}") for member, count in Counter(members).items())
-
-
-def meaning_of(layout: Layout, tokens: Callable[[str], Iterable[str]]) -> Meaning:
-    if isinstance(layout, str):
-        return tuple(tokens(layout))
-    parts = [meaning_of(part, tokens) for part in layout.parts]
-    if isinstance(layout, Free):
-        return (bag(parts),)
-    found = [*tokens(layout.joints[0])]
-    rest = zip(parts, layout.joints[1:], strict=True)
-    return (*found, *(one for part, joint in rest for one in (*part, *tokens(joint))))
+    return [] if isinstance(layout, str) else [p for one in layout.parts for p in free_parts(one)]
 
 
 class Span(NamedTuple):
-    """A stretch of a text, and its layout."""
+    """It holds a stretch of a text, and its layout."""
 
     start: int
     end: int
@@ -157,11 +143,10 @@ def _between(text: str, start: int, end: int, inner: Sequence[Span]) -> list[str
 
 
 def fixed(text: str, start: int, end: int, inner: Iterable[Span] = ()) -> Span:
-    """A stretch in which only the insides of `inner` can change."""
-    own = [one for one in inner if not isinstance(one.layout, str)]
-    if not own:
+    """Make a span in which only the insides of `inner` can change."""
+    if not (spans := [one for one in inner if not isinstance(one.layout, str)]):
         return Span(start, end, text[start:end])
-    return Span(start, end, Fixed(_between(text, start, end, own), [one.layout for one in own]))
+    return Span(start, end, Fixed(_between(text, start, end, spans), [one.layout for one in spans]))
 
 
 def _spaced(joint: str) -> str:
@@ -169,7 +154,7 @@ def _spaced(joint: str) -> str:
 
 
 def free(text: str, parts: Sequence[Span], safe: Callable[[str], str] = _spaced) -> Span:
-    """Neighbours that may change places. `safe` gives a joint that parts any two of them."""
+    """Make a span of neighbours that may change places. `safe` gives a joint to part any two."""
     require_within(MOST_CLAUSES, len(parts), "clauses", text)
     start, end = parts[0].start, parts[-1].end
     joints = _between(text, start, end, parts)

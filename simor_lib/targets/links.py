@@ -1,5 +1,6 @@
 """Semantic links: a few pairs that tie new words, the variants, to a known one, the primitive."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,14 +10,9 @@ from simor_lib.base.pairs import Pair
 SLOT = "[x]"
 
 
-def _require_text(value: object, name: str) -> None:
-    if not isinstance(value, str) or not value.strip():
-        raise InputError(f"{name} must be text that is not empty, not {value!r}")
-
-
 @dataclass(frozen=True)
 class Concept:
-    """A primitive and its variants. Each may have several words.
+    """A concept is a primitive with its variants. Each may have several words.
 
     An inductive link needs the `prompt`, a source with [x] in the primitive's place. A deductive
     link needs the `target`, what the primitive stands for on its own.
@@ -28,22 +24,18 @@ class Concept:
     target: str | None = None
 
     def __post_init__(self) -> None:
-        _require_text(self.primitive, "a primitive")
         of = f"of {self.primitive!r}"
         if isinstance(self.variants, str) or not isinstance(self.variants, Iterable):
             raise InputError(f"the variants {of} must be a list, not {self.variants!r}")
         object.__setattr__(self, "variants", tuple(self.variants))
-        seen = {self.primitive}
-        for variant in self.variants:
-            _require_text(variant, f"a variant {of}")
-            if variant in seen:
-                raise InputError(
-                    f"{variant!r} is given twice among the primitive and variants {of}"
-                )
-            seen.add(variant)
-        for name in ("prompt", "target"):
-            if getattr(self, name) is not None:
-                _require_text(getattr(self, name), f"the {name} {of}")
+        texts = [("a primitive", self.primitive), *((f"a variant {of}", v) for v in self.variants)]
+        optional = {f"the prompt {of}": self.prompt, f"the target {of}": self.target}
+        for name, text in [*texts, *(one for one in optional.items() if one[1] is not None)]:
+            if not isinstance(text, str) or not text.strip():
+                raise InputError(f"{name} must be text that is not empty, not {text!r}")
+        for word, count in Counter([self.primitive, *self.variants]).items():
+            if count > 1:
+                raise InputError(f"{word!r} is given twice among the primitive and variants {of}")
         if self.prompt is not None and SLOT not in self.prompt:
             raise InputError(f"the prompt {of} needs {SLOT} in the word's place: {self.prompt!r}")
 
@@ -71,7 +63,7 @@ def _with_links(pairs: list[Pair], links: Iterable[Pair]) -> list[Pair]:
 
 
 def link_inductively(pairs: Iterable[Sequence[str]], concepts: Iterable[Concept]) -> list[Pair]:
-    """The pairs, and then each concept's prompt filled with each of its variants.
+    """Give the pairs, and then each concept's prompt filled with each of its variants.
 
     A link has the target that the pairs give to the prompt filled with the primitive, or each of
     them if they give several. A link that is among the pairs already is not added again.
@@ -84,16 +76,17 @@ def link_inductively(pairs: Iterable[Sequence[str]], concepts: Iterable[Concept]
         if concept.prompt is None:
             raise InputError(f"an inductive link needs a prompt for {concept.primitive!r}")
         source = concept.prompt.replace(SLOT, concept.primitive)
-        if not (own := targets.get(tuple(source.split()))):
+        if not (known := targets.get(tuple(source.split()))):
             raise InputError(f"no pair has the source {source!r}, so its target is unknown")
-        links += [Pair(concept.prompt.replace(SLOT, v), t) for v in concept.variants for t in own]
+        prompts = (concept.prompt.replace(SLOT, variant) for variant in concept.variants)
+        links += [Pair(prompt, target) for prompt in prompts for target in known]
     return _with_links(given, links)
 
 
 def link_deductively(
     pairs: Iterable[Sequence[str]], concepts: Iterable[Concept], *, primitive_rules: bool = True
 ) -> list[Pair]:
-    """The pairs, and then a rule from each variant, alone, to its concept's target.
+    """Give the pairs, and then a rule from each variant, alone, to its concept's target.
 
     With `primitive_rules`, each primitive gets that rule too. A rule that is among the pairs
     already is not added again.

@@ -14,23 +14,42 @@ from functools import lru_cache
 from itertools import groupby, pairwise, zip_longest
 from typing import NamedTuple
 
-from simor_lib.targets.forms import Text, Unreadable, Use
-from simor_lib.targets.layouts import (
-    MOST_CLAUSES,
-    Fixed,
-    Free,
-    Layout,
-    Meaning,
-    Span,
-    bag,
-    fixed,
-    free,
-    require_within,
-)
-from simor_lib.targets.sparql_terms import Term, terms, tokens
+from simor_lib.targets import layouts
+from simor_lib.targets.forms import Meaning, Text, Unreadable, Use, bag
+from simor_lib.targets.layouts import MOST_CLAUSES, Layout, Span, fixed, free, require_within
 
 VARIABLE = r"\?\w+"
 MOST_VARIABLES = 64  # CFQ's largest query has 6
+DEEPEST = 32
+_BRACKETS = {"(": ")", "[": "]", "{": "}"}
+_IRI = r"<[^<>\s]*+>"
+# A dot is part of a name only between two of its letters.
+_NAME = r"[\w:](?:[\w:%-]|\\.|\.++(?=[\w%-])|(?<=\w)'(?=\w)|,(?=_[^:]))*+"
+_STRING = "|".join(
+    [
+        *(rf"{q * 3}(?:[^{q}\\]|\\.|{q}(?!{q * 2}))*+{q * 3}" for q in "\"'"),
+        *(rf"{q}(?:[^{q}\\]|\\.)*+{q}" for q in "\"'"),
+    ]
+)
+_TOKEN = re.compile(
+    r"(?P<comment>#[^\n]*+)"
+    rf"|(?P<literal>(?:{_STRING})(?:\s*+@[a-zA-Z][a-zA-Z\d-]*+|\s*+\^\^\s*+(?:{_IRI}|{_NAME}))?)"
+    rf"|(?P<iri>{_IRI})"
+    r"|(?P<variable>[?$]\w++)"
+    r"|(?P<number>[+-]?(?:\d*+\.\d++|\d++)(?:[eE][+-]?\d++)?(?![\w:]))"
+    rf"|(?P<name>{_NAME})"
+    r"|(?P<sign>&&|\|\||[!<>]=|\S)",
+    re.DOTALL,
+)
+_WITH_SCHEME = re.compile(r"<[a-zA-Z][\w+.-]*:(?!.*&&)")
+_KEYWORD = re.compile(
+    "SELECT|ASK|CONSTRUCT|DESCRIBE|PREFIX|BASE|DISTINCT|REDUCED|AS|FROM|NAMED|WHERE|FILTER|OPTIONAL"
+    "|MINUS|UNION|BIND|VALUES|GRAPH|SERVICE|SILENT|NOT|EXISTS|IN|GROUP|ORDER|BY|HAVING|LIMIT|OFFSET"
+    "|UNDEF|SEPARATOR|TRUE|FALSE"
+)
+_BUILT_IN = re.compile(r"\w+\s*\(")  # any other function has a prefix
+_TYPE = ("rdf:type", "<http://www.w3.org/1999/02/22-rdf-syntax-ns#type>")
+_LITERAL = re.compile(rf"({_STRING})(.*)", re.DOTALL)
 _BARRIERS = ("OPTIONAL", "MINUS", "BIND", "SERVICE")
 _JOINED = ("{", "GRAPH", "VALUES")
 _STARTS = ("FILTER", *_BARRIERS, *_JOINED)
@@ -49,6 +68,72 @@ _COUNTS = re.compile(
 )
 _LABELS = ("Label", "AltLabel", "Description")  # Wikidata binds ?xLabel by the name of ?x
 
+
+class Term(NamedTuple):
+    """Data sets depart from the standard, as CFQ does with `M0`, so any word is a term."""
+
+    kind: str  # a group of `_TOKEN`, or "bracket"
+    word: str  # the same however it is spelt; for a bracket, the opening one
+    start: int
+    end: int
+    inner: tuple["Term", ...] = ()
+
+
+def _literal(word: str) -> str:
+    """Write a literal in double quotes, whichever it has."""
+    string, ending = _LITERAL.findall(word)[0]
+    quotes = 3 if string[:3] in ('"""', "'''") else 1
+    inside = re.sub(r"""\\(["'])|(\\.)""", r"\1\2", string[quotes:-quotes])
+    return f'"{inside}"{ending.strip()}'
+
+
+def _tokens(text: str) -> Iterator[Term]:
+    place, opened, after_operand = 0, [""], False
+    while found := _TOKEN.search(text, place):
+        kind, word, start = str(found.lastgroup), found[0], found.start()
+        if kind == "iri" and opened[-1] == "(" and after_operand and not _WITH_SCHEME.match(word):
+            kind, word = "sign", "<=" if word.startswith("<=") else "<"  # as in (?a<9&&?a>3)
+        elif kind == "number" and opened[-1] == "(" and after_operand and word[0] in "+-":
+            kind, word = "sign", word[0]  # as in (?a+1)
+        place = start + len(word)
+        if word in ("'", '"'):
+            raise Unreadable(f"not a query, as a quote is never closed: {text[:200]!r}")
+        if kind == "variable":
+            word = f"?{word[1:]}"
+        elif kind == "literal":
+            word = _literal(word)
+        elif word in _TYPE:
+            kind, word = "name", "a"
+        elif kind == "name" and word != "a":
+            is_keyword = _KEYWORD.fullmatch(word.upper()) or _BUILT_IN.match(text, start)
+            word = word.upper() if is_keyword else word
+        if kind != "comment":
+            if word in _BRACKETS:
+                opened.append(word)
+            elif word == _BRACKETS.get(opened[-1]):
+                opened.pop()
+            after_operand = kind in ("variable", "number", "literal") or word == ")"
+            yield Term(kind, word, start, place)
+
+
+def _terms(text: str) -> tuple[Term, ...]:
+    levels: list[list[Term]] = [[]]
+    for token in _tokens(text):
+        if token.word in _BRACKETS:
+            require_within(DEEPEST, len(levels), "brackets inside one another", text)
+            levels.append([token])
+        elif token.word in _BRACKETS.values():
+            if len(levels) == 1 or _BRACKETS[levels[-1][0].word] != token.word:
+                raise Unreadable(f"not a query, as its brackets do not match: {text[:200]!r}")
+            first, *inner = levels.pop()
+            levels[-1].append(Term("bracket", first.word, first.start, token.end, tuple(inner)))
+        else:
+            levels[-1].append(token)
+    if len(levels) > 1:
+        raise Unreadable(f"not a query, as a bracket is never closed: {text[:200]!r}")
+    return tuple(levels[0])
+
+
 Terms = Sequence[Term]
 
 
@@ -57,15 +142,15 @@ class _Part(NamedTuple):
     said: list[Meaning]  # a statement with `;` or `,` says several triples
 
 
-def _split(own: Terms, sign: str) -> list[Terms]:
-    edges = [-1, *(place for place, term in enumerate(own) if term.word == sign), len(own)]
-    return [own[before + 1 : after] for before, after in pairwise(edges)]
+def _split(terms: Terms, sign: str) -> list[Terms]:
+    edges = [-1, *(place for place, term in enumerate(terms) if term.word == sign), len(terms)]
+    return [terms[before + 1 : after] for before, after in pairwise(edges)]
 
 
-def _with_dotted_names(own: Terms) -> Terms:
+def _with_dotted_names(terms: Terms) -> Terms:
     """Data sets end names with a dot, as in `dbr:Apple_Inc.`, where that can end no triple."""
     found: list[Term] = []
-    for term, following in zip_longest(own, own[1:]):
+    for term, following in zip_longest(terms, terms[1:]):
         if term.word == "." and found and found[-1].kind == "name" and found[-1].end == term.start:
             is_subject = len(found) == 1 or found[-2].word == "."
             if is_subject or (following and following.word in (".", ";", ",")):
@@ -76,7 +161,7 @@ def _with_dotted_names(own: Terms) -> Terms:
 
 
 def _begins(term: Term, element: Terms) -> bool:
-    """Whether the term begins a new element although no dot precedes it."""
+    """Tell whether the term begins a new element although no dot precedes it."""
     first, last = element[0].word, element[-1]
     if first not in _STARTS:
         return term.word in _STARTS and (len(element) > 2 or last.word == "[")
@@ -84,8 +169,8 @@ def _begins(term: Term, element: Terms) -> bool:
     return is_whole and term.kind != "sign" and term.word != "UNION"
 
 
-def _is_path(own: Terms) -> bool:
-    return bool(own) and not any(a.kind != "sign" != b.kind for a, b in pairwise(own))
+def _is_path(terms: Terms) -> bool:
+    return bool(terms) and not any(a.kind != "sign" != b.kind for a, b in pairwise(terms))
 
 
 def _with_dot(joint: str) -> str:
@@ -96,10 +181,10 @@ def _with_dot(joint: str) -> str:
 class _Reader:
     text: str
 
-    def in_order(self, own: Terms) -> tuple[Span, Meaning]:
-        """Terms that stay as they are, but for the insides of their groups."""
+    def in_order(self, terms: Terms) -> tuple[Span, Meaning]:
+        """Read terms that stay as they are, but for the insides of their groups."""
         spans, said, is_table = [], list[str | Meaning](), False
-        for term in own:
+        for term in terms:
             is_table |= term.word == "VALUES"
             if not term.inner:
                 said.append((term.word,) if term.kind == "bracket" else term.word)
@@ -109,12 +194,12 @@ class _Reader:
                 spans.append(span)
                 said.append((term.word, *inside))
             is_table &= term.word != "{"
-        return fixed(self.text, own[0].start, own[-1].end, spans), tuple(said)
+        return fixed(self.text, terms[0].start, terms[-1].end, spans), tuple(said)
 
-    def _elements(self, own: Terms) -> Iterator[Terms]:
-        own = _with_dotted_names(own)
-        statements = _split(own, ".")
-        for statement in statements[:-1] if own[-1].word == "." else statements:
+    def _elements(self, terms: Terms) -> Iterator[Terms]:
+        terms = _with_dotted_names(terms)
+        statements = _split(terms, ".")
+        for statement in statements[:-1] if terms[-1].word == "." else statements:
             if not statement:
                 raise Unreadable(f"the query has an empty clause: {self.text[:200]!r}")
             element = [statement[0]]
@@ -125,10 +210,10 @@ class _Reader:
                 element.append(term)
             yield element
 
-    def _triples(self, own: Terms) -> _Part | None:
-        """A subject with its `;` and `,` lists; None if that is not what the terms are."""
-        subject, lists, said = own[0], [], []
-        for verb in filter(None, _split(own[1:], ";")):
+    def _triples(self, terms: Terms) -> _Part | None:
+        """Read a subject with its `;` and `,` lists. Give None if the terms are something else."""
+        subject, lists, said = terms[0], [], []
+        for verb in filter(None, _split(terms[1:], ";")):
             first, *more = _split(verb, ",")
             if not _is_path(first[:-1]) or any(len(one) != 1 for one in more):
                 return None
@@ -139,27 +224,27 @@ class _Reader:
             lists.append(fixed(self.text, verb[0].start, verb[-1].end, [inner]))
         if not lists:
             return None
-        return _Part(fixed(self.text, subject.start, own[-1].end, [free(self.text, lists)]), said)
+        return _Part(fixed(self.text, subject.start, terms[-1].end, [free(self.text, lists)]), said)
 
-    def _element(self, own: Terms) -> _Part:
-        words = [term.word for term in own]
-        if len(own) > 1 and words == [*["{", "UNION"] * (len(own) // 2), "{"]:
-            spans, sides = zip(*(self.in_order([side]) for side in own[::2]), strict=True)
+    def _element(self, terms: Terms) -> _Part:
+        words = [term.word for term in terms]
+        if len(terms) > 1 and words == [*["{", "UNION"] * (len(terms) // 2), "{"]:
+            spans, sides = zip(*(self.in_order([side]) for side in terms[::2]), strict=True)
             return _Part(free(self.text, spans), [("UNION", bag(sides))])
-        has_lists = words[0] not in _STARTS and own[0].kind not in ("bracket", "sign")
-        if has_lists and (";" in words or "," in words) and (found := self._triples(own)):
+        has_lists = words[0] not in _STARTS and terms[0].kind not in ("bracket", "sign")
+        if has_lists and (";" in words or "," in words) and (found := self._triples(terms)):
             return found
-        span, said = self.in_order(own)
+        span, said = self.in_order(terms)
         return _Part(span, [said])
 
-    def _group(self, own: Terms) -> tuple[Span, Meaning]:
-        parts = [(element[0].word, self._element(element)) for element in self._elements(own)]
+    def _group(self, terms: Terms) -> tuple[Span, Meaning]:
+        parts = [(element[0].word, self._element(element)) for element in self._elements(terms)]
         require_within(MOST_CLAUSES, len(parts), "clauses", self.text)
         spans, said = [], [(word, one) for word, part in parts for one in part.said]
         for stays, run in groupby(parts, lambda one: one[0] in (*_BARRIERS, *_JOINED)):
             inner = [part.span for _, part in run]
             spans += inner if stays else [free(self.text, inner, _with_dot)]
-        return fixed(self.text, own[0].start, own[-1].end, spans), _said(said, self.text)
+        return fixed(self.text, terms[0].start, terms[-1].end, spans), _said(said, self.text)
 
 
 def _multiplies(triple: Meaning) -> bool:
@@ -187,18 +272,18 @@ def _said(parts: Sequence[tuple[str, Meaning]], text: str) -> Meaning:
 
 @lru_cache(16)  # an output is asked for its layout, its meaning and its variables in turn
 def _read(text: str) -> tuple[Layout, Meaning]:
-    own = terms(text)
-    if not any(term.word == "{" for term in own) or own[0].word == "{":
+    terms = _terms(text)
+    if not any(term.word == "{" for term in terms) or terms[0].word == "{":
         raise Unreadable(f"not a query of the form 'HEAD {{ clause . clause }}': {text[:200]!r}")
     if text.count("?") + text.count("$") > MOST_VARIABLES:
-        names = {token.word for token in tokens(text) if token.kind == "variable"}
+        names = {token.word for token in _tokens(text) if token.kind == "variable"}
         require_within(MOST_VARIABLES, len(names), "variables", text)
-    span, said = _Reader(text).in_order(own)
+    span, said = _Reader(text).in_order(terms)
     return fixed(text, 0, len(text), [span]).layout, said
 
 
 def plain_parts(text: str) -> tuple[str, list[str]] | None:
-    """The head and the clauses of a query in CFQ's style."""
+    """Give the head and the clauses of a query in CFQ's style."""
     found = text.count("?") <= MOST_VARIABLES and _PLAIN.fullmatch(text)
     if not found or len(clauses := found[2].split(" . ")) > MOST_CLAUSES:
         return None
@@ -207,7 +292,7 @@ def plain_parts(text: str) -> tuple[str, list[str]] | None:
 
 @lru_cache(2**14)
 def _words(part: str) -> Meaning:
-    return _Reader(part).in_order(terms(part))[1]
+    return _Reader(part).in_order(_terms(part))[1]
 
 
 @dataclass(frozen=True)
@@ -222,7 +307,7 @@ class Sparql(Text):
             return _read(text)[0]
         head, clauses = plain
         joints = ["", *[" . "] * (len(clauses) - 1), ""]
-        return Fixed([f"{head}{{ ", " }"], [Free(joints, clauses, joints)])
+        return layouts.Fixed([f"{head}{{ ", " }"], [layouts.Free(joints, clauses, joints)])
 
     def meaning(self, text: str) -> Meaning:
         if not (plain := plain_parts(text)):
@@ -231,12 +316,12 @@ class Sparql(Text):
         parts = [(clause.partition(" ")[0], _words(clause)) for clause in clauses]
         return (*_words(head), ("{", *_said(parts, text)))
 
-    def uses(self, text: str, pattern: str) -> Iterator[Use]:
+    def find_variables(self, text: str, pattern: str) -> Iterator[Use]:
         if pattern != VARIABLE:
-            return super().uses(text, pattern)
+            return super().find_variables(text, pattern)
         if plain_parts(text):
             return (Use(*found.span(), found[0]) for found in re.finditer(pattern, text))
-        every = list(tokens(text))
+        every = list(_tokens(text))
         names = {t.word for t in every} if any(t.word == "SERVICE" for t in every) else set()
         labelled = ((name, name + end) for name in names for end in _LABELS if name + end in names)
         tied = {name for both in labelled for name in both}

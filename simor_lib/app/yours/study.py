@@ -16,8 +16,8 @@ from simor_lib.data.dataset import Data
 from simor_lib.metrics.metric import Metric
 from simor_lib.papers.mt.paraphraser import Paraphraser
 from simor_lib.parameters.params import Params
-from simor_lib.study.arms import Arm, Change
-from simor_lib.study.changes import Lister, first_target, many_targets
+from simor_lib.study.arms import Arm, Augmentation
+from simor_lib.study.augment import Lister, first_target, many_targets
 from simor_lib.study.choices import read_choices
 from simor_lib.study.comparison import EXTRA, PLAIN
 from simor_lib.study.folder import read_records
@@ -124,7 +124,7 @@ def _lister(params: Params) -> Lister | None:
     return partial(_paraphrases, params) if params.your_kind == "paraphrases" else None
 
 
-def one_and_many(params: Params) -> tuple[Change | None, Change]:
+def one_and_many(params: Params) -> tuple[Augmentation | None, Augmentation]:
     """What the two arms do to the pairs: one target for each source, and many."""
     one = first_target() if params.your_kind == "rows" else None
     return one, many_targets(params.your_factor, _lister(params))

@@ -11,8 +11,8 @@ from simor_lib.data.generated_queries import generate_queries
 from simor_lib.metrics.built_in import MATCHES
 from simor_lib.parameters.params import Params
 from simor_lib.study.folder import QueryShapes
-from simor_lib.targets.cfq_queries import parse_query
-from simor_lib.targets.queries import VARIABLE_NAMES
+from simor_lib.targets.cfq import parse_query
+from simor_lib.targets.draws import VARIABLE_NAMES
 from simor_lib.targets.sparql import SPARQL
 
 

@@ -4,17 +4,18 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from simor_lib.models.recipe import Recipe
-from simor_lib.papers.cfq import arms, tenfold
+from simor_lib.papers.cfq import tenfold
 from simor_lib.papers.cfq.data import divide
 from simor_lib.parameters.params import Params
-from simor_lib.study.arms import Arm, Change
-from simor_lib.study.changes import orders, renamings
+from simor_lib.study import augment
+from simor_lib.study.arms import Arm, Augmentation
+from simor_lib.study.augment import orders, renamings
 from simor_lib.study.study import Study
 
-BY_FACTOR: dict[str, Callable[[int], Change]] = {
+BY_FACTOR: dict[str, Callable[[int], Augmentation]] = {
     "order": orders,
     "renaming": renamings,
-    "arbitrary": lambda _: arms.arbitrary_order(),
+    "arbitrary": lambda _: augment.arbitrary_order(),
     "tenfold": orders,
 }
 
@@ -50,7 +51,7 @@ def conditions(params: Params) -> dict[str, Condition]:
 
 def _arm(condition: Condition) -> Arm:
     _, kind, factor = condition
-    change = BY_FACTOR[kind](factor) if factor else arms.fresh(kind)
+    change = BY_FACTOR[kind](factor) if factor else augment.fresh(kind)
     return Arm(condition.name, change, levels=condition._asdict())
 
 
@@ -87,10 +88,14 @@ def _beyond(params: Params, condition: Condition) -> Study:
         curve_metrics=metrics,
     )
     if condition.augmentation == "triples":
-        targets, change, recipe = {}, arms.triples(), _triples_recipe(params.beyond_triples_steps)
+        targets, change, recipe = (
+            {},
+            augment.triples(),
+            _triples_recipe(params.beyond_triples_steps),
+        )
     else:
         targets = {"grouped": params.beyond_grouped, "fresh_orders": params.beyond_fresh_orders}
-        change, recipe = arms.beyond(**targets), params.beyond_recipe
+        change, recipe = augment.beyond(**targets), params.beyond_recipe
     arm = Arm(condition.name, change, levels=condition._asdict())
     own = params.study("cfq", recipe=recipe, engine="torch")
     return Study("cfq", data, [arm], group=condition.name, settings=targets, **own)

@@ -17,8 +17,9 @@ from simor_lib.parameters.params import Params
 from simor_lib.show.colours import COLOURS
 from simor_lib.show.style import panels
 from simor_lib.show.texts import Texts
-from simor_lib.study import changes
-from simor_lib.targets.queries import REWRITINGS, original_share
+from simor_lib.study import augment
+from simor_lib.study.augment import original_share
+from simor_lib.targets.draws import REWRITINGS
 
 
 def examples(data: Data, count: int = 4) -> Texts:
@@ -59,7 +60,7 @@ def matches(predictions: Mapping[str, str], gold: str) -> pd.DataFrame:
 
 
 def _ways(data: Data, params: Params) -> Counter[int]:
-    return changes.ways(data, REWRITINGS[params.cfq_augmentation])
+    return augment.ways(data, REWRITINGS[params.cfq_augmentation])
 
 
 def plot_ways(data: Data, params: Params) -> Figure:

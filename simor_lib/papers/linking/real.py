@@ -13,7 +13,7 @@ from simor_lib.metrics.built_in import ACCURACIES
 from simor_lib.papers.linking.task import Task
 from simor_lib.papers.mt.study import load_material
 from simor_lib.parameters.params import Params
-from simor_lib.targets.dictionary import derive_dictionary
+from simor_lib.targets.alignment import derive_dictionary
 
 
 @lru_cache(4)

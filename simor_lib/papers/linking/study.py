@@ -13,7 +13,7 @@ from simor_lib.papers.linking.task import SQL, Task
 from simor_lib.papers.linking.variants import read_ablation, variant_task
 from simor_lib.parameters.params import Params
 from simor_lib.parameters.types import Link
-from simor_lib.study.arms import Arm, Change
+from simor_lib.study.arms import Arm, Augmentation
 from simor_lib.study.study import Study
 
 VARIANT_DATA = ("scan", "geo", "adv")
@@ -75,11 +75,13 @@ def scan_recipe(params: Params) -> Recipe:
     return params.linking_recipe("scan", main_model(params))
 
 
-def linked(params: Params, link: Link) -> Change:
+def linked(params: Params, link: Link) -> Augmentation:
     """For an arm on `scan_data`: add a link of this kind for each variant."""
     if link not in get_args(Link):
         raise InputError(f"The link {link!r} is none of {get_args(Link)}")
-    return Change(lambda *given: variant_task(params, "scan", link).linked().make(*given), (link,))
+    return Augmentation(
+        lambda *given: variant_task(params, "scan", link).linked().make(*given), (link,)
+    )
 
 
 def studies(params: Params, names: Sequence[str]) -> Iterator[Study]:

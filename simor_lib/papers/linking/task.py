@@ -7,7 +7,7 @@ from typing import NamedTuple
 from simor_lib.base.pairs import Pair
 from simor_lib.data.dataset import Data
 from simor_lib.models.recipe import Recipe
-from simor_lib.study.arms import Change, Made
+from simor_lib.study.arms import Augmentation, TrainingSet
 from simor_lib.targets.sql import Sql
 
 SQL = Sql()
@@ -33,13 +33,15 @@ class Task(NamedTuple):
     def pairs(self) -> list[Pair]:
         return self.data.train + self.links * self.repeats
 
-    def linked(self, orders: int = 1) -> Change:
+    def linked(self, orders: int = 1) -> Augmentation:
         """For an arm: add the links, and write each target in so many orders."""
 
-        def make(data: Data, _: Recipe, seed: int) -> Made:
+        def make(data: Data, _: Recipe, seed: int) -> TrainingSet:
             pairs = self._replace(data=data).pairs
             counts = len(data.train), len(self.links), self.repeats
             facts = dict(zip(("base_pairs", "links", "link_repeats"), counts, strict=True))
-            return Made.of(with_orders(pairs, orders, seed) if orders > 1 else pairs, facts=facts)
+            return TrainingSet.of(
+                with_orders(pairs, orders, seed) if orders > 1 else pairs, facts=facts
+            )
 
-        return Change(make)
+        return Augmentation(make)

@@ -19,7 +19,7 @@ from simor_lib.papers.mt.paraphraser import Paraphraser, Pretrained, Request
 from simor_lib.parameters.params import Params
 from simor_lib.parameters.types import TranslationControl
 from simor_lib.running.estimate import Job, TrainingTrial, training_job, with_decoding
-from simor_lib.study.arms import Arm, Change, Made
+from simor_lib.study.arms import Arm, Augmentation, TrainingSet
 from simor_lib.study.study import Study
 from simor_lib.targets.paraphrases import Paraphrases, draw_extra_pairs
 
@@ -248,10 +248,10 @@ def _checked(params: Params, percent: float) -> float:
     return percent
 
 
-def grown_to(params: Params, percent: float, control: str = "") -> Change:
+def grown_to(params: Params, percent: float, control: str = "") -> Augmentation:
     """For an arm: add paraphrases, or a control's targets, up to the size of this subset."""
 
-    def make(data: Data, _: Recipe, seed: int) -> Made:
+    def make(data: Data, _: Recipe, seed: int) -> TrainingSet:
         material = load_material(params)
         source = next(own for own, size in material.sizes.items() if size == len(data.train))
         if percent < source:
@@ -259,12 +259,12 @@ def grown_to(params: Params, percent: float, control: str = "") -> Change:
         extra = material.extra_pairs(Cell(source, percent, control), seed)
         pairs, copies = data.train + [pair for pair, _ in extra], sum(c for _, c in extra)
         facts = {"real_pairs": len(data.train), "pairs": len(pairs), "extra_copies": copies}
-        return Made.of(pairs, facts=facts)
+        return TrainingSet.of(pairs, facts=facts)
 
     _checked(params, percent)
     if control not in ("", *get_args(TranslationControl)):
         raise InputError(f"The control {control!r} is none of {get_args(TranslationControl)}")
-    return Change(make, ("grown", percent, control))
+    return Augmentation(make, ("grown", percent, control))
 
 
 def _distinct(split: Split) -> float:

@@ -10,7 +10,7 @@ from simor_lib.models.recipe import Recipe
 from simor_lib.papers.mt.paraphraser import Paraphraser
 from simor_lib.papers.mt.study import load_corpus
 from simor_lib.parameters.params import Params, changed_from_profile, load_params
-from simor_lib.study.arms import Change, Made
+from simor_lib.study.arms import Augmentation, TrainingSet
 from simor_lib.targets.paraphrases import Paraphrases
 
 METRIC = "bleu_pooled"
@@ -53,13 +53,13 @@ def _paraphrases(params: Params, targets: tuple[str, ...], teacher: bool) -> lis
     return paraphraser.paraphrase(targets, params.mt_paraphrases, params.mt_paraphrase_beam)
 
 
-def paraphrased(params: Params, *, in_place: bool = False, teacher: bool = True) -> Change:
+def paraphrased(params: Params, *, in_place: bool = False, teacher: bool = True) -> Augmentation:
     """For an arm: each target gets `mt_paraphrases` more, or one paraphrase takes its place.
 
     A `teacher` has learnt from the whole corpus, and the other from the arm's own targets alone.
     """
 
-    def make(data: Data, _: Recipe, seed: int) -> Made:
+    def make(data: Data, _: Recipe, seed: int) -> TrainingSet:
         if "mt_data" not in data.settings:
             raise InputError("paraphrased() is for the data sets multi30k and translations")
         own = _for_corpus(params, data.settings["mt_data"])
@@ -71,6 +71,6 @@ def paraphrased(params: Params, *, in_place: bool = False, teacher: bool = True)
         ]
         pairs = ([] if in_place else data.train) + [pair for pair, _ in added]
         share = sum(is_copy for _, is_copy in added) / len(added)
-        return Made.of(pairs, facts={"pairs": len(pairs), "copies_share": share})
+        return TrainingSet.of(pairs, facts={"pairs": len(pairs), "copies_share": share})
 
-    return Change(make, ("paraphrased", in_place, teacher))
+    return Augmentation(make, ("paraphrased", in_place, teacher))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -25,9 +26,14 @@ from simor_lib.show.texts import MARKED, Texts
 from simor_lib.study.fitting import fitted
 from simor_lib.study.records import Record
 from simor_lib.study.runs import Run
-from simor_lib.targets.faults import FAULTS, MALFORMED, facing, fault, nearest
+from simor_lib.targets.forms import Text, known_meaning
+from simor_lib.targets.layouts import sorted_by
 
 RIGHT, PARTLY = "valid", "partly valid"  # the second, by a share from the user's `match`
+CUT_OFF, MALFORMED, OTHER = "cut off", "malformed", "another difference"
+MISSING, TOO_MANY = "a part missing", "a part too many"
+FAULTS = CUT_OFF, MALFORMED, MISSING, TOO_MANY, OTHER
+LAST_WORDS = 20  # of a target, which an output that is cut off may lack
 MOST_VALID = 10**9  # targets that are counted for a source
 BINS, MOST_NUMBERS, MOST_GROUPS = 4, 8, 30  # a column with more numbers is cut into quartiles
 FEWEST_ITEMS = 10  # for a group's interval
@@ -35,8 +41,57 @@ FEWEST_ITEMS = 10  # for a group's interval
 Finished = tuple[Record, Run]
 
 
+def _words(text: str) -> Counter[str]:
+    return Counter(WORD.findall(text))
+
+
+def nearest(output: str, references: Sequence[str]) -> str:
+    """Give the reference that shares the largest part of their words with the output."""
+    given = _words(output)
+
+    def shared(text: str) -> float:
+        words = _words(text)
+        return (words & given).total() / (words | given).total()
+
+    return max(references, key=shared)
+
+
+def facing(kind: Text, target: str, output: str) -> str:
+    """Give the form of the target whose parts stand where the output has their like."""
+
+    def place(part: str) -> int:
+        matcher = SequenceMatcher(None, output, part, autojunk=False)
+        return output.index(part) if part in output else matcher.find_longest_match().a
+
+    with suppress(InputError):
+        return kind.arranged(target, sorted_by(place))
+    return target
+
+
+def _lacks_an_end(kind: Text, output: str, target: str) -> bool:
+    """Tell whether an output is short, and the target's last words would make it well-formed."""
+    ends = [target[word.start() :] for word in WORD.finditer(target)][1:][-LAST_WORDS:]
+    return len(output) < len(target) and any(known_meaning(kind, f"{output} {end}") for end in ends)
+
+
+def fault(kind: Text, output: str, references: Sequence[str], is_at_limit: bool = False) -> str:
+    """Say how an output differs from its nearest reference. Plain text has words for parts."""
+    target = nearest(output, references)
+    is_read = known_meaning(kind, target) is not None
+    is_malformed = is_read and known_meaning(kind, output) is None
+    is_start = kind.name == "text" and target.startswith(output)
+    if is_at_limit or (_lacks_an_end(kind, output, target) if is_malformed else is_start):
+        return CUT_OFF
+    if is_malformed:
+        return MALFORMED
+    given, wanted = (Counter(kind.parts(text) if is_read else ()) for text in (output, target))
+    if _words(output) < _words(target) and given <= wanted:
+        return MISSING
+    return TOO_MANY if _words(output) > _words(target) and given >= wanted else OTHER
+
+
 def marked(text: str, other: str) -> str:
-    """With each stretch of words that the other text lacks in that place between ⟦ and ⟧."""
+    """Put each stretch of words that the other text lacks in that place between ⟦ and ⟧."""
     words = list(WORD.finditer(text))
     matcher = SequenceMatcher(None, [one[0] for one in words], WORD.findall(other), autojunk=False)
     for kind, first, last, *_ in reversed(matcher.get_opcodes()):
@@ -47,7 +102,7 @@ def marked(text: str, other: str) -> str:
 
 
 def _groups(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Ordered labels: numbers in ranges, and texts up to the commonest few."""
+    """Give a column ordered labels: ranges for numbers, and the commonest few of texts."""
     numbers = pd.to_numeric(column.astype(str), errors="coerce")
     if np.isfinite(numbers).all():
         is_few = numbers.nunique() <= MOST_NUMBERS
@@ -63,8 +118,8 @@ def _groups(column: "pd.Series[Any]") -> "pd.Series[Any]":
 
 
 @dataclass(frozen=True)
-class Items:
-    """A split's items, and each arm's finished runs."""
+class ErrorAnalysis:
+    """It sets each arm's finished runs beside the items of one split."""
 
     data: Data
     split: str
@@ -85,10 +140,10 @@ class Items:
 
     @cached_property
     def about(self) -> pd.DataFrame:
-        """What is known of each item before any model sees it."""
+        """Tabulate what is known of each item before any model sees it."""
         sources, references = self._items.sources, self._items.references
-        frame = pd.DataFrame({"source": sources, "target": [own[0] for own in references]})
-        frame["length"] = [len(WORD.findall(own[0])) for own in references]
+        frame = pd.DataFrame({"source": sources, "target": [first for first, *_ in references]})
+        frame["length"] = [len(WORD.findall(target)) for target in frame["target"]]
         frame["targets"] = list(map(self._valid_targets, sources, references))
         rows = self.data.frame(self.split).drop(columns="target").drop_duplicates("source")
         return frame.merge(rows, "left", on="source", suffixes=("", "_column"))
@@ -105,13 +160,11 @@ class Items:
         return np.array([self._scale.total(row, 1) for row in self._summands(record)])
 
     def _outcomes(self, record: Record, run: Run) -> list[str]:
-        items = list(
-            zip(self._items.sources, self._outputs(run), self._items.references, strict=True)
-        )
+        outputs, references = self._outputs(run), self._items.references
         if record.has(self.split, "valid"):  # which knows of the user's own `match`
             rows = record.score(self.split, "valid").rows().tolist()
         else:
-            rows = [valid(self.data.forms).row(*item) for item in items]
+            rows = list(map(valid(self.data.forms).row, self._items.sources, outputs, references))
         recipe = run.training.recipe
         reach = fitted(self.data, recipe).reach
 
@@ -121,31 +174,25 @@ class Items:
             is_at_limit = bool(reach and len(reach.vocabulary.encode(output)) >= recipe.max_length)
             return fault(self.data.kind, output, references, is_at_limit)
 
-        return [outcome(row, *item[1:]) for row, item in zip(rows, items, strict=True)]
+        return list(map(outcome, rows, outputs, references))
 
     def frame(self) -> Texts:
-        """With the output, the score and the outcome of each arm's first run."""
+        """Tabulate the items with the output, the score and the outcome of each arm's first run."""
         frame = self.about.copy()
         for arm, ((record, run), *_) in self.arms.items():
-            own: Sequence[Any] = (
-                self._outputs(run),
-                self._scores(record),
-                self._outcomes(record, run),
-            )
-            for name, column in zip(("output", self.metric, "outcome"), own, strict=True):
+            columns: list[Any] = [self._outputs(run), self._scores(record)]
+            columns.append(self._outcomes(record, run))
+            for name, column in zip(("output", self.metric, "outcome"), columns, strict=True):
                 frame.insert(frame.shape[1], f"{arm}_{name}", column, allow_duplicates=True)
         return Texts(frame)
 
     def differences(self, most: int) -> Texts:
-        """Of the two arms' first runs: the items on which each is furthest ahead, in turn."""
-        runs = {arm: own[0] for arm, own in self.arms.items()}
+        """Show the items on which each of the two arms' first runs is furthest ahead, in turn."""
+        runs = {arm: first for arm, (first, *_) in self.arms.items()}
         outputs = {arm: self._outputs(run) for arm, (_, run) in runs.items()}
         one, other = (self._scores(record) for record, _ in runs.values())
-        leads, kind, rows = (
-            (other - one if self._scale.lower_is_better else one - other),
-            self.data.kind,
-            [],
-        )
+        leads = other - one if self._scale.lower_is_better else one - other
+        kind, rows = self.data.kind, []
         for sign, (ahead, behind) in ((1, runs), (-1, reversed(runs))):
             places = [i for i in np.argsort(-sign * leads, kind="stable") if sign * leads[i] > 0]
             heading = f"{ahead} ({len(places):,} of {len(leads):,})"
@@ -153,7 +200,7 @@ class Items:
                 good, bad = outputs[ahead][place], outputs[behind][place]
                 source, references = self._items.sources[place], self._items.references[place]
                 target = facing(kind, nearest(bad, references), bad)
-                if not any(self.data.forms.same(source, good, own) for own in references):
+                if not any(self.data.forms.same(source, good, text) for text in references):
                     good = marked(good, facing(kind, nearest(good, references), good))
                 texts = [("source", source), ("target", marked(target, bad))]
                 texts += [(ahead, good), (behind, marked(bad, target))]
@@ -162,34 +209,32 @@ class Items:
         return Texts(frame.set_index(["ahead", "item", ""]))
 
     def breakdown(self, by: str, pair: Sequence[str]) -> pd.DataFrame:
-        """Each arm's mean over seeds in each group, and the difference between two of them."""
+        """Give each arm's mean over seeds in each group, and the difference between two of them."""
         known = {str(name).casefold(): name for name in self.about.columns}
         if by.casefold() not in known:
             near, names = hint(by, list(map(str, self.about))), ", ".join(map(str, self.about))
             raise InputError(f"There is no column {by!r} in {self.split}.{near} It has {names}.")
         groups, scale = _groups(self.about[known[by.casefold()]]), self._scale
-        summands = {arm: [self._summands(r) for r, _ in own] for arm, own in self.arms.items()}
+        summands = {arm: [self._summands(r) for r, _ in runs] for arm, runs in self.arms.items()}
         rows = {}
         for label, places in groups.groupby(groups, observed=True).groups.items():
-            own = {arm: [run[places] for run in runs] for arm, runs in summands.items()}
-            means = (np.mean([scale.total(r.sum(0), len(r)) for r in rs]) for rs in own.values())
+            group = {arm: [run[places] for run in runs] for arm, runs in summands.items()}
+            means = (np.mean([scale.total(r.sum(0), len(r)) for r in rs]) for rs in group.values())
             rows[label] = [len(places), *means]
             if pair:
                 related = np.array(self._items.groups)[places] if self._items.groups else ()
-                found = Estimate.between(own[pair[0]], own[pair[1]], scale, [*related]).interval()
+                ours, theirs = group[pair[0]], group[pair[1]]
+                found = Estimate.between(ours, theirs, scale, [*related]).interval()
                 ends = found.within(-scale.most, scale.most)[1:]
-                rows[label] += [
-                    found.mean,
-                    *(ends if len(places) >= FEWEST_ITEMS else [np.nan] * 2),
-                ]
+                rows[label] += [found.mean, *([np.nan] * 2 if len(places) < FEWEST_ITEMS else ends)]
         columns = ["items", *self.arms, *["effect", "low", "high"] * bool(pair)]
         return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis(by)
 
     def errors(self) -> pd.DataFrame:
-        """The percentage of each arm's outputs, over all its seeds, that has each outcome."""
+        """Give the percentage of each arm's outputs, over all its seeds, that has each outcome."""
         shares = {}
-        for arm, own in self.arms.items():
-            counts = Counter(outcome for one in own for outcome in self._outcomes(*one))
+        for arm, runs in self.arms.items():
+            counts = Counter(outcome for one in runs for outcome in self._outcomes(*one))
             shares[arm] = {name: 100 * count / counts.total() for name, count in counts.items()}
         frame = pd.DataFrame(shares)
         outcomes = [RIGHT, *[PARTLY] * (PARTLY in frame.index), *FAULTS]
