@@ -3,6 +3,7 @@
 import ast
 from fractions import Fraction
 from itertools import permutations
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -19,6 +20,7 @@ from simor_lib import (
     random_target,
 )
 from simor_lib.base.pairs import Pair
+from simor_lib.targets import alignment
 from simor_lib.targets.arithmetic import Arithmetic
 
 FRENCH = {
@@ -56,6 +58,20 @@ def test_alignment_is_learnt_from_the_training_pairs_alone():
         Data(SHOPPING, part, [("x", "[y]")], any_order=True) for part in (swapped, [("v", "[w]")])
     )
     assert pairs_of(one, aligned_target()) == pairs_of(other, aligned_target())
+
+
+def test_learning_an_alignment_searches_each_distinct_token_once(monkeypatch):
+    pairs, word = [Pair(*pair) for pair in SHOPPING], Mock(wraps=alignment._WORD)
+    monkeypatch.setattr(alignment, "_WORD", word)
+    assert alignment.learn_partners(pairs) == {french: [w] for w, french in FRENCH.items()}
+    assert word.findall.call_count == len({t for pair in pairs for t in " ".join(pair).split()})
+
+
+@given(st.text("ab.:'-_1東ー \n\u3000\x1c"))
+def test_searching_tokens_finds_the_words_of_the_whole_text(text):
+    for word in (alignment._WORD, alignment._DICTIONARY_WORD):
+        found, _ = alignment._occurrences([text] * alignment.FEWEST_SENTENCES, word)
+        assert list(found) == sorted(set(word.findall(text)))
 
 
 def test_copied_words_are_placed_by_themselves_and_strangers_come_last():

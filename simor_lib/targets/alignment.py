@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -29,7 +30,8 @@ Partners = Mapping[str, Sequence[str]]  # each target word's source words, best 
 
 def _occurrences(texts: Iterable[str], word: re.Pattern[str]) -> tuple[Any, sparse.csr_array]:
     """Give the words that are frequent enough, and a matrix of the texts that have each."""
-    sets = [set(word.findall(text)) for text in texts]
+    words_in = cache(word.findall)  # no word spans a space, so a token is searched only once
+    sets = [set(chain.from_iterable(map(words_in, set(text.split())))) for text in texts]
     counts = Counter(chain.from_iterable(sets))
     words = sorted(word for word, count in counts.items() if count >= FEWEST_SENTENCES)
     numbers = {word: number for number, word in enumerate(words)}

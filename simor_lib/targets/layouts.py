@@ -53,7 +53,8 @@ class Free(Fixed):
         self, joints: Sequence[str], parts: Sequence["Layout"], safe_joints: Sequence[str]
     ) -> None:
         super().__init__(joints, parts)
-        self.safe_joints, self.labels = safe_joints, list(map(canonical, parts))
+        self.safe_joints = safe_joints
+        self.labels = [part if isinstance(part, str) else canonical(part) for part in parts]
         self.orders = math.factorial(len(parts))
         if len(set(self.labels)) < len(parts):
             self.orders //= math.prod(map(math.factorial, Counter(self.labels).values()))
