@@ -27,6 +27,7 @@ from simor_lib.study.arms import Arm, Augmentation, TrainingSet
 from simor_lib.study.fitting import about
 from simor_lib.targets import cfq, draws
 from simor_lib.targets.alignment import draw_aligned, learn_partners
+from simor_lib.targets.custom import Forms
 from simor_lib.targets.draws import REWRITINGS, Draw, LazyPairs, Listed, Rewriting, listed_by
 from simor_lib.targets.forms import Text
 from simor_lib.targets.renaming import Renamed
@@ -57,6 +58,8 @@ def _no_other_form(data: Data, forms: Text) -> InputError:
         advice = "no source has two targets, and no function or paraphraser gave another"
     elif isinstance(forms, Renamed):
         advice = f"check {prefix}variables; what is in quotes is never renamed"
+    elif isinstance(forms, Forms):
+        advice = "check that canonical reads the targets, and that draw changes them"
     else:
         advice = f"check {prefix}separator, {prefix}brackets and {prefix}forms"
         advice += "" if data.by_rule else ", and set any_order"
@@ -160,6 +163,8 @@ def _many(most: int, say: Callable[[str], None], pool: TargetPool) -> BySeed:
         say(about(pool.data, f"{alone:,} of {total:,} training targets have only one form"))
     mean = round(sum(size * pairs for size, pairs in counts.items()) / total, 4)
     facts = {"plain_pairs": total, "factor": factor, "mean_forms": mean, "with_one_form": alone}
+    if isinstance(pool.forms, Forms):
+        del facts["mean_forms"]  # draws may repeat, so the distinct ones are not known
     return pool.drawn(factor, draws.draw_extra, factor, facts)
 
 

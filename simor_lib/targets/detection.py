@@ -96,12 +96,14 @@ def _is_logic(targets: Sequence[str], logic: Logic) -> bool:
     return len(read) > len(targets) / 2 and any(logic.conjunction in text for text in read)
 
 
-def find_forms(asked: FormsName, pairs: Sequence[Pair], given: Items, reorder: bool) -> Text:
+def find_forms(asked: FormsName | Text, pairs: Sequence[Pair], given: Items, reorder: bool) -> Text:
     """Give the kind that was asked for, or that of most targets.
 
     A guess accepts only what is sure. The order of a list or of a conjunction may be its point, so
     those are found only if the user has asked to `reorder`. Equal value is never guessed.
     """
+    if isinstance(asked, Text):
+        return asked
     targets, sql = _sample(pairs), Sql()
     logic, items = _logic(targets, given), _list_syntax(targets, given)
     if asked == "arithmetic":
