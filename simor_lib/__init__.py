@@ -32,6 +32,7 @@ _MODULES = {
     "study.results": ["Results", "load_results"],
     "study.study": ["Study"],
     "study.systems": ["score_systems"],
+    "targets.custom": ["Forms"],
     "targets.draws": ["permute_clauses", "rename_variables"],
     "targets.links": ["Concept", "link_deductively", "link_inductively"],
 }

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
 from simor_lib.base.arguments import checked
 from simor_lib.base.checks import Count, Positive, Seed
@@ -39,6 +39,7 @@ from simor_lib.metrics.built_in import DECIDING, named, own_score, valid
 from simor_lib.metrics.judges import Judge
 from simor_lib.metrics.metric import Metric
 from simor_lib.metrics.tokenizers import Tokenizer, choose_tokenizer
+from simor_lib.targets.custom import Forms
 from simor_lib.targets.detection import FormsName, find_forms, is_free_text
 from simor_lib.targets.draws import VARIABLE_NAMES, LazyPairs, Listed, draw_extra, listed_by
 from simor_lib.targets.forms import Text
@@ -107,7 +108,7 @@ class Data:
         held_out_size: Count = 2000,
         curve_size: Positive = 200,
         seed: Seed = 0,
-        forms: FormsName = "auto",
+        forms: FormsName | InstanceOf[Forms] = "auto",
         any_order: bool | None = None,
         separator: Separator = ".",
         brackets: Brackets = "{}",
@@ -132,7 +133,8 @@ class Data:
         self.digest = self.train_digest
 
         if any_order is None:
-            any_order = forms == "arithmetic" and not (variables or others)
+            is_asked = forms == "arithmetic" or isinstance(forms, Forms)
+            any_order = is_asked and not (variables or others)
         syntax = Items(separator, bracket_pair(brackets))
         self.kind = find_forms(forms, self.train, syntax, any_order)
         self.forms = _renamed(self.kind, variables, self.train) if variables else self.kind
