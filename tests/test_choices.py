@@ -180,6 +180,21 @@ def test_a_preview_trains_nothing_and_shows_each_arms_targets(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_preview_shows_the_sources_that_an_arm_adds_beside_their_originals(tmp_path):
+    def shouted(pairs, seed):
+        return [*pairs, *((source.upper(), target) for source, target in reversed(pairs))]
+
+    data = Data([(f"word {n}", f"mot {n}") for n in range(60)])
+    arms = [Arm("plain"), Arm("loud", pairs=shouted)]
+    found = Study("s", data, arms, out_dir=tmp_path, cluster="slurm").preview()
+    assert found.facts["New sources"].startswith(f"{len(data.train)} pairs of loud have")
+    plain, loud = (dict(found.examples["target"].xs(arm.name, level="arm")) for arm in arms)
+    assert {source.upper(): target for source, target in plain.items()}.items() <= loud.items()
+    assert len(plain) == 3
+    assert "      source  WORD" in repr(found)
+    assert "        loud  mot" in repr(found)
+
+
 def test_items_breakdowns_and_errors_add_up_to_the_scores(done):
     _, results = done
     means, items = results.summary("validation")["valid"], results.items()
