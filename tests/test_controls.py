@@ -20,8 +20,7 @@ from simor_lib.datasets.cfq_files import load_cfq
 from simor_lib.datasets.linking import SQL, with_orders
 from simor_lib.metrics.built_in import MATCHES
 from simor_lib.study.folder import add_record
-from simor_lib.targets.cfq_queries import Query, parse_query
-from simor_lib.targets.grouping import grouped, ungrouped
+from simor_lib.targets.cfq import Query, grouped, parse_query, ungrouped
 
 CONTROLS = {"cfq_controls": "arbitrary, fresh, variables, entities"}
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
 from simor_lib.base.checks import Count, Positive, Seed, checked
 from simor_lib.base.errors import InputError
@@ -27,14 +27,13 @@ from simor_lib.data.splitting import HELD_OUT, Groups, SplitBy, Splitter, joined
 from simor_lib.metrics.built_in import DECIDING, matched, named, valid
 from simor_lib.metrics.metric import Metric
 from simor_lib.metrics.translations import Tokenizer, choose_tokenizer
+from simor_lib.targets.custom import Forms
 from simor_lib.targets.detection import FormsName, find_forms, is_free_text
-from simor_lib.targets.extra import ExtraPairs, Listed, listed_by
-from simor_lib.targets.forms import Forms, Text
-from simor_lib.targets.lists import Items
-from simor_lib.targets.queries import VARIABLE_NAMES
-from simor_lib.targets.renaming import Renamed
+from simor_lib.targets.draws import VARIABLE_NAMES, LazyPairs, Listed, draw_extra, listed_by
+from simor_lib.targets.forms import Text
+from simor_lib.targets.lists import Brackets, Items, Separator, bracket_pair
+from simor_lib.targets.renaming import Pattern, Renamed
 from simor_lib.targets.sparql import MOST_VARIABLES, VARIABLE
-from simor_lib.targets.syntax import Brackets, Pattern, Separator, bracket_pair
 
 VOCABULARY_PAIRS = 100_000  # more change little, and take SentencePiece gigabytes
 AnyMetric = str | Callable[..., Any] | Metric
@@ -71,7 +70,7 @@ class Data:
     facts: dict[str, float]
     stop_at: tuple[str, str, float] | None = None  # a curve, and the score that ends a training
     kind: Text = Text()
-    forms: Forms = Text()  # of that kind, or also up to renaming
+    forms: Text = Text()  # of that kind, or also up to renaming
     by_rule: bool = False  # whether extra targets come from `forms`, and not from lists
     others: Mapping[Pair, list[str]] | None = None  # a function's, for each training pair
     tokenizer: str = "13a"
@@ -97,7 +96,7 @@ class Data:
         held_out_size: Count = 2000,
         curve_size: Positive = 200,
         seed: Seed = 0,
-        forms: FormsName = "auto",
+        forms: FormsName | InstanceOf[Forms] = "auto",
         any_order: bool | None = None,
         separator: Separator = ".",
         brackets: Brackets = "{}",
@@ -121,7 +120,8 @@ class Data:
         self.digest = self.train_digest
 
         if any_order is None:
-            any_order = forms == "arithmetic" and not (variables or others)
+            is_asked = forms == "arithmetic" or isinstance(forms, Forms)
+            any_order = is_asked and not (variables or others)
         syntax = Items(separator, bracket_pair(brackets))
         self.kind = find_forms(forms, self.train, syntax, any_order)
         self.forms = _renamed(self.kind, variables, self.train) if variables else self.kind
@@ -249,8 +249,8 @@ class Data:
     def _vocabulary(self, seed: int) -> list[Pair]:
         """Some pairs, each with one of its other forms."""
         some = sample(self.train, VOCABULARY_PAIRS, 0)
-        forms = self.forms if self.by_rule else Listed(self.kind, self.others or {})
-        extra = ExtraPairs(some, forms, 2, seed)
+        forms = self.forms if self.by_rule else Listed(self.others or {})
+        extra = LazyPairs(draw_extra, some, forms, 2, seed)
         return [*some, *(Pair("", extra[2 * place + 1].target) for place in range(len(some)))]
 
     def frame(self, split: str = "train") -> pd.DataFrame:

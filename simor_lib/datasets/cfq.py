@@ -11,11 +11,11 @@ from simor_lib.data.dataset import Data
 from simor_lib.datasets.cfq_files import QueryData, load_cfq
 from simor_lib.datasets.generated_queries import generate_queries
 from simor_lib.metrics.built_in import MATCHES
-from simor_lib.papers.cfq.arms import arbitrary_order, beyond, fresh, triples
 from simor_lib.parameters.params import Params
+from simor_lib.study.augment import arbitrary_order, beyond, fresh, triples, ways_to_write
 from simor_lib.study.folder import NoRuns, QueryShapes, read_shapes
-from simor_lib.targets.cfq_queries import parse_query
-from simor_lib.targets.queries import REWRITINGS, VARIABLE_NAMES, ways_to_write
+from simor_lib.targets.cfq import parse_query
+from simor_lib.targets.draws import REWRITINGS, VARIABLE_NAMES
 from simor_lib.targets.sparql import SPARQL
 
 __all__ = ["arbitrary_order", "beyond", "fresh", "triples"]  # what arms do to CFQ's queries alone

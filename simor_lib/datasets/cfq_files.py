@@ -22,7 +22,7 @@ from simor_lib.data.download import DataFolder
 from simor_lib.data.lines import read_lines
 from simor_lib.data.tabular import read_pairs
 from simor_lib.parameters.types import PooledSplit
-from simor_lib.targets.cfq_queries import parse_query
+from simor_lib.targets.cfq import parse_query
 
 POOLED: tuple[str, ...] = get_args(PooledSplit)
 OFFICIAL: tuple[str, ...] = ("mcd1", "mcd2", "mcd3", *POOLED)

@@ -21,8 +21,8 @@ from simor_lib.metrics.built_in import ACCURACIES, accuracies
 from simor_lib.models.recipe import Recipe
 from simor_lib.parameters.params import Params
 from simor_lib.parameters.types import Link
-from simor_lib.study.arms import Change, Made
-from simor_lib.targets.dictionary import derive_dictionary
+from simor_lib.study.arms import Augmentation, TrainingSet
+from simor_lib.targets.alignment import derive_dictionary
 from simor_lib.targets.links import link_deductively, link_inductively
 from simor_lib.targets.sql import Sql
 
@@ -228,10 +228,10 @@ def with_orders(pairs: list[Pair], factor: int, seed: int) -> list[Pair]:
     ]
 
 
-def linked(params: Params, link: str, name: str = "scan", ablation: str = "") -> Change:
+def linked(params: Params, link: str, name: str = "scan", ablation: str = "") -> Augmentation:
     """For an arm: add the links. The ablation "orders10" also writes each target in ten orders."""
 
-    def make(data: Data, _: Recipe, seed: int) -> Made:
+    def make(data: Data, _: Recipe, seed: int) -> TrainingSet:
         added, (kind, factor) = links(params, link, name, ablation), read_ablation(ablation)
         share = params.linking_link_percent / 100 * (name in WITH_VARIANTS)
         repeats = max(round(share * len(data.train) / len(added)), 1) if added else 1
@@ -241,8 +241,8 @@ def linked(params: Params, link: str, name: str = "scan", ablation: str = "") ->
         pairs = data.train + added * repeats
         if kind == "orders" and factor > 1:
             pairs = with_orders(pairs, factor, seed)
-        return Made.of(pairs, facts=facts)
+        return TrainingSet.of(pairs, facts=facts)
 
     if link not in (known := ("none", REAL_LINKS[name]) if name in REAL_LINKS else get_args(Link)):
         raise InputError(f"The link {link!r} is none of {known}")
-    return Change(make, ("linked", link, name, ablation))
+    return Augmentation(make, ("linked", link, name, ablation))

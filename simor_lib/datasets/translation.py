@@ -16,7 +16,7 @@ from simor_lib.models.recipe import Recipe
 from simor_lib.parameters.params import Params
 from simor_lib.parameters.types import TranslationControl
 from simor_lib.running.workers import in_worker
-from simor_lib.study.arms import Change, Made
+from simor_lib.study.arms import Augmentation, TrainingSet
 
 LOADERS = {
     "generated": lambda _: generate_corpus(),
@@ -212,10 +212,10 @@ def load(params: Params, percent: float) -> Data:
     return corpus.whole.replacing(train=pairs, vocabulary=pairs)
 
 
-def grown_to(params: Params, percent: float, control: str = "") -> Change:
+def grown_to(params: Params, percent: float, control: str = "") -> Augmentation:
     """For an arm: add paraphrases, or a control's targets, up to the size of this subset."""
 
-    def make(data: Data, _: Recipe, seed: int) -> Made:
+    def make(data: Data, _: Recipe, seed: int) -> TrainingSet:
         corpus = subsets(params)
         source = next(share for share, size in corpus.sizes.items() if size == len(data.train))
         if percent < source:
@@ -223,9 +223,9 @@ def grown_to(params: Params, percent: float, control: str = "") -> Change:
         extra = corpus.extra_pairs(source, percent, seed, control)
         pairs, copies = data.train + [pair for pair, _ in extra], sum(c for _, c in extra)
         facts = {"real_pairs": len(data.train), "pairs": len(pairs), "extra_copies": copies}
-        return Made.of(pairs, facts=facts)
+        return TrainingSet.of(pairs, facts=facts)
 
     _require_size(params, percent)
     if control not in ("", *get_args(TranslationControl)):
         raise InputError(f"The control {control!r} is none of {get_args(TranslationControl)}")
-    return Change(make, ("grown", float(percent), control))
+    return Augmentation(make, ("grown", float(percent), control))

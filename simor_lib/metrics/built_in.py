@@ -14,7 +14,7 @@ from simor_lib.metrics import translations
 from simor_lib.metrics.metric import BuiltIn, Metric
 from simor_lib.metrics.queries import MATCH_LEVELS, MatchLevel, queries_match
 from simor_lib.metrics.translations import Row
-from simor_lib.targets.forms import Forms
+from simor_lib.targets.forms import Text
 from simor_lib.targets.sparql import SPARQL
 
 MODES = ("best", "pooled", "single")  # the best reference, all of them at once, or the first
@@ -68,19 +68,19 @@ def accuracies(canonical: Callable[[str], str] = str) -> list[Metric]:
     return [BuiltIn(name, row) for name, row in zip(ACCURACIES, rows, strict=True)]
 
 
-def _valid(forms: Forms, match: Metric | None, source: str, text: str, targets: list[str]) -> Row:
+def _valid(forms: Text, match: Metric | None, source: str, text: str, targets: list[str]) -> Row:
     output = tidy(text)
     if output in targets or any(forms.same(source, output, one) for one in targets):
         return [1]
     return match.row(source, text, targets) if match else [0]
 
 
-def valid(forms: Forms) -> Metric:
+def valid(forms: Text) -> Metric:
     """Whether an output is a form of one of its references."""
     return BuiltIn("valid", partial(_valid, forms, None), id=digest([repr(forms), None]))
 
 
-def matched(forms: Forms, given: Callable[..., Any], pairs: Sequence[Pair]) -> list[Metric]:
+def matched(forms: Text, given: Callable[..., Any], pairs: Sequence[Pair]) -> list[Metric]:
     """`valid`, with the share that a user's match gives; or beside it, the match's own `score`."""
     function = UserFunction.of("Argument match", given, OF_OUTPUT)
     match = Metric(function, "match").tried_on(pairs, is_match=True)

@@ -26,9 +26,9 @@ from simor_lib.study.answer import Answer
 from simor_lib.study.choices import Choices, read_choices
 from simor_lib.study.claims import Claim, Family
 from simor_lib.study.effects import effect_of, estimate, full_name, main_metric
+from simor_lib.study.errors import ErrorAnalysis
 from simor_lib.study.folder import folder_name, read_records
 from simor_lib.study.frames import arms_frame, by_condition, curves_frame, results_frame
-from simor_lib.study.items import Items
 from simor_lib.study.records import Record
 from simor_lib.study.runs import Run
 from simor_lib.study.training import model_folders
@@ -295,7 +295,9 @@ class Results:
             frame.insert(frame.shape[1], score.metric, values, allow_duplicates=True)
         return Texts(frame)
 
-    def _items(self, arms: Sequence[str], split: str, metric: str, seed: int | None) -> Items:
+    def _items(
+        self, arms: Sequence[str], split: str, metric: str, seed: int | None
+    ) -> ErrorAnalysis:
         """The items of a split, with the runs of one seed or else of all."""
         if not self._data:
             raise InputError("Records hold no text, so the items come only from Study.run()")
@@ -305,7 +307,7 @@ class Results:
         metric = _one_of("metric", metric or headline(first.parameters, held), held)
         asked = {a: self.by_arm[a] if seed is None else [self._record(a, seed)] for a in arms}
         finished = {a: [(r, runs[r.run_id]) for r in asked[a] if r.run_id in runs] for a in arms}
-        return Items(self._data, split, metric, finished)
+        return ErrorAnalysis(self._data, split, metric, finished)
 
     @checked
     def items(self, split: str = "validation", seed: int | None = None, metric: str = "") -> Texts:
