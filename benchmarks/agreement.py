@@ -14,8 +14,8 @@ from torch import nn
 from simor_lib.app.grid import run_grid
 from simor_lib.app.selection import plan
 from simor_lib.base.progress import show_progress
-from simor_lib.engines.torch_engine import training
-from simor_lib.models.dropout import Dropout
+from simor_lib.engines import torch_engine
+from simor_lib.models.layers import Dropout
 from simor_lib.models.recipe import Hardware, Recipe
 from simor_lib.models.transformer import Transformer
 from simor_lib.parameters.params import Params, load_params, read_parameter_file
@@ -49,7 +49,7 @@ def like_opennmts(recipe: Recipe, vocabulary_size: int) -> Transformer:
 
 
 def _finish_control(run: Run, hardware: Hardware) -> Record:
-    with patch.object(training, "build_model", like_opennmts):
+    with patch.object(torch_engine, "build_model", like_opennmts):
         return run.finish(hardware)
 
 

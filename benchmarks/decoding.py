@@ -9,8 +9,8 @@ from benchmarks.timing import Row, rate, rates
 from benchmarks.twins import twin_translator
 from benchmarks.workloads import Bench, data, trained_model
 from simor_lib.base.pairs import sample
-from simor_lib.engines import torch_engine
-from simor_lib.engines.torch_engine.translator import TorchTranslator
+from simor_lib.engines import ctranslate, torch_engine
+from simor_lib.engines.torch_engine import TorchTranslator
 
 SENTENCES = 1000  # all of Multi30k's test set, and as many of MCD1's
 BATCH_ROWS = (64, 256, 1024)  # CTranslate2 gets whichever is fastest for it
@@ -43,7 +43,8 @@ def beside_ctranslate2(bench: Bench) -> Iterator[Row]:
     """Our own search, even where a study would decode through CTranslate2."""
     for name, ours, sources in _models(bench):
         for beam, search in SEARCHES.items():
-            sizes = [partial(ours.by_ctranslate2, sources, beam, n // beam) for n in BATCH_ROWS]
+            given = ours.model, ours.vocabulary, sources, ours.recipe.max_length, beam
+            sizes = [partial(ctranslate.translate, *given, rows) for rows in BATCH_ROWS]
             fastest = max(sizes, key=lambda decode: rate(lambda: len(decode())))
             own = partial(ours.by_torch, sources, beam)
             yield _row(f"{name}, {search}", own, fastest, bench.repeats)

@@ -7,13 +7,11 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-import torch
-
 from benchmarks.workloads import Bench, data, texts
 from simor_lib.base.pairs import TrainingPairs, sample
-from simor_lib.engines.examples import Pools, vocabulary_for
-from simor_lib.engines.opennmt_engine.batches import EveryPair, StockBatches, training_batches
-from simor_lib.engines.opennmt_engine.training import Setup, prepare
+from simor_lib.engines.batches import Pools, vocabulary_for
+from simor_lib.engines.opennmt_engine.engine import EveryPair, Setup, StockBatches
+from simor_lib.engines.opennmt_engine.files import prepare
 from simor_lib.parameters.params import Experiment
 from simor_lib.targets.queries import RewrittenPairs
 from simor_lib.targets.sparql import SPARQL
@@ -38,7 +36,7 @@ def shares_kept(bench: Bench, experiment: Experiment, pairs: TrainingPairs) -> l
 
         def kept(kind: type[StockBatches], bucket: int) -> float:
             setup.options.bucket_size = bucket
-            every = training_batches(setup.options, setup.vocabs, folder, torch.device("cpu"), kind)
+            every = setup.batches(kind)
             first = takewhile(lambda batch: batch[1] == 0, every)
             return sum(len(batch["srclen"]) for batch, _ in first) / bucket
 

@@ -5,8 +5,7 @@ import time
 from itertools import chain, islice
 
 from simor_lib import orders
-from simor_lib.engines.examples import Pools, vocabulary_for
-from simor_lib.engines.torch_engine.batches import Batches
+from simor_lib.engines.batches import Batches, Pools, vocabulary_for
 from simor_lib.papers.cfq.data import cfq_data
 from simor_lib.parameters.params import Params, load_params
 

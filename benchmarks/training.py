@@ -11,19 +11,18 @@ from benchmarks.timing import Row, Work, arithmetic_share, rates
 from benchmarks.twins import make_twin, their_batch
 from benchmarks.workloads import Bench, texts, training_pairs
 from simor_lib.base.machine import computes_bf16
+from simor_lib.engines.batches import Batch, Batches, Pools, vocabulary_for
 from simor_lib.engines.devices import training_precision, use_hardware
-from simor_lib.engines.examples import Pools, vocabulary_for
-from simor_lib.engines.opennmt_engine.batches import BATCHINGS, training_batches
-from simor_lib.engines.opennmt_engine.training import Setup, prepare
-from simor_lib.engines.torch_engine.batches import Batch, Batches
-from simor_lib.engines.torch_engine.graphs import learner_for
-from simor_lib.engines.torch_engine.learner import Learner, target_tokens
+from simor_lib.engines.graphs import trainer_for
+from simor_lib.engines.opennmt_engine.engine import BATCHINGS, Setup
+from simor_lib.engines.opennmt_engine.files import prepare
+from simor_lib.engines.train import Trainer, target_tokens
 from simor_lib.models.recipe import Recipe
 from simor_lib.models.transformer import Transformer
 from simor_lib.parameters.params import Experiment
 
 
-def _our_steps(learner: Learner, batches: Iterable[Batch], steps: int) -> Work:
+def _our_steps(learner: Trainer, batches: Iterable[Batch], steps: int) -> Work:
     stream, numbers = iter(batches), count(1)
 
     def work() -> float:
@@ -72,12 +71,12 @@ def compare(
         make_twin(model, setup.model)
         our_batches: Iterable[Batch] = Batches(pools, bench.threads * (device.type == "cuda"))
         kind = BATCHINGS[recipe.batching]
-        their_batches = training_batches(setup.options, setup.vocabs, folder, device, kind)
+        their_batches = setup.batches(kind)
         if not own_batches:
             made = list(islice(Batches(pools), steps * recipe.accumulate))
             our_batches = cycle(made)
             their_batches = cycle([their_batch(one, len(vocabulary), device) for one in made])
-        learner = (learner_for if replays else Learner)(model, recipe, precision)
+        learner = (trainer_for if replays else Trainer)(model, recipe, precision)
         ours = _our_steps(learner, our_batches, steps)
         theirs = _their_steps(setup, their_batches, steps)
         ours(), theirs()

@@ -8,13 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from simor_lib.base.pairs import Pair
+from simor_lib.engines.batches import Batch, Pools
 from simor_lib.engines.devices import use_hardware
-from simor_lib.engines.examples import Pools
-from simor_lib.engines.opennmt_engine.batches import Batch as TheirBatch
-from simor_lib.engines.opennmt_engine.training import Setup, prepare
-from simor_lib.engines.opennmt_engine.translator import OpenNMTTranslator
-from simor_lib.engines.torch_engine.batches import Batch
-from simor_lib.engines.torch_engine.translator import TorchTranslator
+from simor_lib.engines.opennmt_engine.engine import Batch as TheirBatch
+from simor_lib.engines.opennmt_engine.engine import OpenNMTTranslator, Setup
+from simor_lib.engines.opennmt_engine.files import prepare
+from simor_lib.engines.torch_engine import TorchTranslator
 from simor_lib.models.recipe import Hardware, Recipe
 from simor_lib.models.transformer import Transformer
 from simor_lib.models.vocabulary import END, PAD, START, UNKNOWN, Vocabulary

@@ -9,7 +9,7 @@ from helpers import small_recipe
 
 from simor_lib.data.generated_sentences import generate_corpus
 from simor_lib.engines import get_engine
-from simor_lib.models.kinds import build_model
+from simor_lib.engines.torch_engine import build_model
 from simor_lib.models.packing import pack, padded
 from simor_lib.models.recipe import Hardware, ModelKind
 from simor_lib.models.vocabulary import END

@@ -15,10 +15,9 @@ from simor_lib import Recipe
 from simor_lib.base.pairs import Pair
 from simor_lib.base.storage import digest
 from simor_lib.data.generated_queries import generate_queries
+from simor_lib.engines.batches import Batch, Batches, Pools, by_length
 from simor_lib.engines.encoding import Encoded, EncodedOrders, encoded
-from simor_lib.engines.examples import Pools
-from simor_lib.engines.torch_engine.batches import Batch, Batches, by_length
-from simor_lib.engines.torch_engine.learner import Learner, summed_loss
+from simor_lib.engines.train import Trainer, summed_loss
 from simor_lib.models.packing import padded
 from simor_lib.models.vocabulary import END, learn_vocabulary
 from simor_lib.parameters.params import Params, load_params
@@ -55,7 +54,7 @@ def test_a_step_sees_mixed_lengths(tmp_path, monkeypatch, engine, unit, size):
         monkeypatch.setattr(owner, name, watched)
 
     if engine == "torch":
-        spy(Learner, "update", lambda batch: (batch.source != 0).sum(1).tolist())
+        spy(Trainer, "update", lambda batch: (batch.source != 0).sum(1).tolist())
     else:
         trainer = pytest.importorskip("onmt.trainer").Trainer
         spy(trainer, "_gradient_accumulation", lambda batch: batch["srclen"].tolist())

@@ -17,12 +17,10 @@ from simor_lib.app import grid, selection
 from simor_lib.base.errors import RunError
 from simor_lib.base.machine import JOB_GPUS
 from simor_lib.engines import devices, installed, torch_engine
+from simor_lib.engines.batches import Batches, Pools
 from simor_lib.engines.devices import training_precision, use_hardware
-from simor_lib.engines.examples import Pools
-from simor_lib.engines.torch_engine import translator
-from simor_lib.engines.torch_engine.batches import Batches
-from simor_lib.engines.torch_engine.learner import Learner
-from simor_lib.models.kinds import build_model
+from simor_lib.engines.torch_engine import build_model
+from simor_lib.engines.train import Trainer
 from simor_lib.models.recipe import Hardware
 from simor_lib.models.transformer import Transformer
 from simor_lib.models.vocabulary import learn_vocabulary
@@ -136,7 +134,7 @@ def test_a_step_reads_nothing_back_from_the_device(kind):
     recipe = small_recipe(model=kind, batch_size=8, **noise)
     model = build_model(recipe, len(VOCABULARY)).to("meta")
     batches = list(islice(Batches(Pools(SENTENCES, VOCABULARY, recipe, 1)), 2))
-    assert Learner(model, recipe, "fp32").update(batches, 1).is_meta
+    assert Trainer(model, recipe, "fp32").update(batches, 1).is_meta
 
 
 def test_batches_that_are_made_ahead_are_the_same_and_outlast_slurms_warning():
@@ -168,7 +166,7 @@ def test_running_out_of_memory_names_the_parameter_to_lower(tmp_path, monkeypatc
         with pytest.raises(RunError, match="lower cfq_batch_size, and raise cfq_accumulate"):
             grid.train(run, params)
     grid.train(run, params)
-    monkeypatch.setattr(translator, "search", failure)
+    monkeypatch.setattr(torch_engine, "search", failure)
     with pytest.raises(RunError, match="lower cfq_beam"):
         grid.evaluate(run, params)
     assert torch_engine.load(run.training.folder, Hardware()).recipe == run.training.recipe

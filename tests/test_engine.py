@@ -1,9 +1,12 @@
 """What every engine promises, and the torch engine's batches and loop."""
 
+import inspect
 import itertools
 import logging
 from collections import Counter
+from dataclasses import asdict
 
+import jedi
 import pytest
 import torch
 from engine_helpers import (
@@ -25,8 +28,8 @@ from simor_lib.base.pairs import Pair
 from simor_lib.base.progress import log
 from simor_lib.data.generated_queries import generate_queries
 from simor_lib.engines import get_engine, torch_engine
-from simor_lib.engines.examples import shuffled_range
-from simor_lib.engines.torch_engine import learner, training
+from simor_lib.engines.batches import shuffled_range
+from simor_lib.engines.train import TOGETHER
 from simor_lib.models.recipe import Recipe
 from simor_lib.models.transformer import Transformer
 from simor_lib.targets.queries import RewrittenPairs
@@ -123,7 +126,7 @@ def test_every_augmented_pair_reaches_the_model(tmp_path, monkeypatch, unit, siz
             seen.extend(zip(sentences(source), sentences(target), strict=True))
             return super().forward(source, target)
 
-    monkeypatch.setattr(training, "build_model", Watched)
+    monkeypatch.setattr(torch_engine, "build_model", Watched)
     # One batch a step, as a step's pairs reach the model in the order of their lengths.
     counts = train(tmp_path, pairs, steps=90, batch_unit=unit, batch_size=size).counts
     decode = torch_engine.load(tmp_path, CPU).vocabulary.decode
@@ -138,9 +141,9 @@ def test_pieces_of_a_shuffle_make_a_permutation(size, piece, seed):
     assert sorted(itertools.chain(*pieces)) == list(range(size))
 
 
-@pytest.mark.parametrize("together", [0, learner.TOGETHER])
+@pytest.mark.parametrize("together", [0, TOGETHER])
 def test_accumulated_batches_act_as_one(tmp_path, monkeypatch, together):
-    monkeypatch.setattr(learner, "TOGETHER", together)
+    monkeypatch.setattr("simor_lib.engines.train.TOGETHER", together)
     losses = []
     for size, accumulate in ((24, 1), (8, 3)):
         train(
@@ -162,6 +165,15 @@ def test_the_rate_warms_up_and_then_follows_its_schedule(schedule, last):
         steps=40, warmup_steps=10, initial_learning_rate=0.2, learning_rate=1, schedule=schedule
     )
     assert [recipe.learning_rate_at(step) for step in (5, 10, 40)] == pytest.approx([0.6, 1, last])
+
+
+def test_help_shows_a_recipes_settings_with_their_defaults_and_tab_offers_them():
+    signature = inspect.signature(Recipe)
+    assert {name: one.default for name, one in signature.parameters.items()} == asdict(Recipe())
+    assert str(signature).startswith("(*, vocabulary='sentencepiece', vocabulary_size=4000, ")
+    assert "steps=auto, " in str(signature)
+    offered = jedi.Interpreter("Recipe(ste", [{"Recipe": Recipe}]).complete()  # as IPython asks
+    assert "steps=" in [one.name for one in offered]
 
 
 def test_too_many_pieces_give_a_smaller_vocabulary_that_is_reported(tmp_path, caplog, monkeypatch):

@@ -20,8 +20,7 @@ from tokenizers.pre_tokenizers import ByteLevel
 from simor_lib import Arm, Data, InputError, Recipe, Study, load_run
 from simor_lib.app.yours.study import load_study
 from simor_lib.engines import CHECKPOINT, get_engine, installed, pretrained_vocabulary
-from simor_lib.engines.pretrained_engine.loading import grow, original
-from simor_lib.engines.pretrained_engine.tokens import FIRST_OWN
+from simor_lib.engines.huggingface import FIRST_OWN, grow, original
 from simor_lib.parameters.params import Params, load_params
 from simor_lib.study.fitting import fitted
 

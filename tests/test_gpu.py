@@ -16,14 +16,12 @@ from test_resuming import kill_at, training
 from simor_lib import Arm, Data, Recipe, Study
 from simor_lib.app import grid, selection
 from simor_lib.base.errors import RunError
-from simor_lib.engines import get_engine, torch_engine
+from simor_lib.engines import get_engine, graphs, torch_engine
+from simor_lib.engines.batches import Batches, Pools
 from simor_lib.engines.devices import TYPES
-from simor_lib.engines.examples import Pools
-from simor_lib.engines.pretrained import PretrainedTranslator
-from simor_lib.engines.torch_engine import graphs
-from simor_lib.engines.torch_engine.batches import Batches
-from simor_lib.engines.torch_engine.learner import Learner, summed_loss
-from simor_lib.models.kinds import build_model
+from simor_lib.engines.huggingface import PretrainedTranslator
+from simor_lib.engines.torch_engine import build_model
+from simor_lib.engines.train import Trainer, summed_loss
 from simor_lib.models.recipe import Hardware
 from simor_lib.models.vocabulary import learn_vocabulary
 from simor_lib.parameters.params import RunParams
@@ -93,12 +91,12 @@ def test_graphs_give_the_cpus_gradients(monkeypatch, precision, positions):
     sizes = sorted({graphs.sizes_for(batch) for batch in batches})
     largest = max(rows * (source + target) for rows, source, target in sizes)
     monkeypatch.setattr(graphs, "LARGEST", largest * recipe.width - 1)
-    monkeypatch.setattr(Learner, "_groups", lambda _, own: ([one] for one in own))
-    replayer = graphs.learner_for(deepcopy(model).cuda(), recipe, precision)
+    monkeypatch.setattr(Trainer, "_groups", lambda _, own: ([one] for one in own))
+    replayer = graphs.trainer_for(deepcopy(model).cuda(), recipe, precision)
     replayer.scaler._init_scale = 2.0**8  # so that no step overflows
     ours, plain = (
         gradients_of(one, batches, monkeypatch)
-        for one in (replayer, Learner(model, recipe, "fp32"))
+        for one in (replayer, Trainer(model, recipe, "fp32"))
     )
     assert 1 < len(replayer.graphs) < len(sizes)
     error = {"fp32": 1e-3, "fp16": 0.03, "bf16": 0.1}[precision]
@@ -111,12 +109,12 @@ def test_graphs_give_the_cpus_gradients(monkeypatch, precision, positions):
 def test_each_replay_draws_new_dropout_masks(monkeypatch, dropout):
     recipe = small_recipe(batch_size=8, **{dropout: 0.3})
     model, batches = model_and_batches(recipe, 2)
-    learner = graphs.learner_for(model.cuda(), recipe, "fp32")
+    learner = graphs.trainer_for(model.cuda(), recipe, "fp32")
     losses, _ = gradients_of(learner, batches * 4, monkeypatch)
     assert len(set(losses)) == 4
 
 
-@pytest.mark.parametrize("make", [Learner, graphs.learner_for])
+@pytest.mark.parametrize("make", [Trainer, graphs.trainer_for])
 def test_a_step_never_waits_for_the_card_and_uses_fused_kernels(precision, make):
     recipe = small_recipe(batch_size=8, dropout=0.1, attention_dropout=0.1)
     model, batches = model_and_batches(recipe)
@@ -131,7 +129,7 @@ def test_a_step_never_waits_for_the_card_and_uses_fused_kernels(precision, make)
     assert loss.isfinite()
     names = {event.key for event in profile.key_averages()}
     assert "aten::_fused_adamw_" in names
-    assert ("aten::scaled_dot_product_attention" in names) == (make is Learner)
+    assert ("aten::scaled_dot_product_attention" in names) == (make is Trainer)
     assert "aten::_scaled_dot_product_attention_math" not in names
 
 

@@ -9,14 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from simor_lib.engines.torch_engine import graphs, loss
-from simor_lib.engines.torch_engine.batches import Batch, joined
-from simor_lib.engines.torch_engine.learner import summed_loss
-from simor_lib.models import cache
-from simor_lib.models.attention import attend, turned
-from simor_lib.models.dropout import Dropout
+from simor_lib.engines import graphs, train
+from simor_lib.engines.batches import Batch, joined
+from simor_lib.engines.train import summed_loss
+from simor_lib.models.layers import Dropout, attend
 from simor_lib.models.packing import padded
 from simor_lib.models.recipe import ModelKind
+from simor_lib.models.transformer import FIRST_STEPS, apply_rope, rope_at
 from simor_lib.models.vocabulary import START
 
 SENTENCE = st.lists(st.integers(3, 7), min_size=1, max_size=6)
@@ -115,8 +114,8 @@ def test_relative_positions_tell_order_and_distance_but_not_place():
     query, key = torch.randn(2, 1, 8, generator=torch.Generator().manual_seed(0))
 
     def score(*places):
-        first, second = (turned(torch.tensor([place]), 4) for place in places)
-        return (first(query) * second(key)).sum().item()
+        first, second = (rope_at(torch.tensor([place]), 4) for place in places)
+        return (apply_rope(query, first) * apply_rope(key, second)).sum().item()
 
     assert score(3, 1) == pytest.approx(score(12, 10), abs=1e-4)
     assert len({round(score(*places), 3) for places in [(3, 1), (1, 3), (4, 1)]}) == 3
@@ -131,7 +130,7 @@ def test_relative_positions_tell_order_and_distance_but_not_place():
 @torch.inference_mode()
 def test_cached_steps_equal_the_full_pass(kind, positions):
     model = random_model(kind, positions=positions)
-    target = [START, *[4, 5, 6] * cache.FIRST_STEPS]
+    target = [START, *[4, 5, 6] * FIRST_STEPS]
     kept = model.start(packed(SOURCES), beam=1)
     steps = [model.step(torch.full((len(SOURCES), 1), token), kept) for token in target]
     torch.testing.assert_close(
@@ -153,11 +152,11 @@ def test_attention_on_a_cpu_equals_the_fused_kind_that_a_card_gets(queries, mask
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 @pytest.mark.parametrize("spread", [1, 100])  # at 100, probabilities underflow
 def test_the_loss_and_its_gradients_are_cross_entropys(smoothing, at_once, spread, monkeypatch):
-    monkeypatch.setattr(loss, "TOKENS_AT_ONCE", at_once)
+    monkeypatch.setattr(train, "TOKENS_AT_ONCE", at_once)
     torch.manual_seed(0)
     inputs = (spread * torch.randn(5, 3)).requires_grad_(), torch.randn(7, 3, requires_grad=True)
     gold = torch.tensor([0, 6, 2, 2, 4])
-    ours = loss.output_loss(*inputs, gold, smoothing) / 3
+    ours = train.output_loss(*inputs, gold, smoothing) / 3
     logits = inputs[0] @ inputs[1].T
     theirs = functional.cross_entropy(logits, gold, reduction="sum", label_smoothing=smoothing) / 3
     torch.testing.assert_close(ours, theirs)

@@ -17,7 +17,7 @@ from simor_lib import InputError
 from simor_lib.base.errors import RunError
 from simor_lib.base.pairs import Pair
 from simor_lib.data.generated_queries import generate_queries
-from simor_lib.engines.examples import Pools
+from simor_lib.engines.batches import Pools
 from simor_lib.models.vocabulary import learn_vocabulary
 from simor_lib.targets.queries import RewrittenPairs
 from simor_lib.targets.sparql import SPARQL
@@ -31,8 +31,9 @@ opennmt = pytest.importorskip(
 from onmt.models.model import NMTModel
 from onmt.translate import Translator
 
-from simor_lib.engines.opennmt_engine import batches, config, files
-from simor_lib.engines.opennmt_engine.training import Setup, prepare
+from simor_lib.engines.opennmt_engine import engine, files
+from simor_lib.engines.opennmt_engine.engine import Setup
+from simor_lib.engines.opennmt_engine.files import prepare
 
 MANY_TARGETS = RewrittenPairs(generate_queries().train[:50], SPARQL, 8, seed=1)
 
@@ -44,10 +45,8 @@ def prepared(folder, pairs=MANY_TARGETS, **changes):
     return Setup(prepare(pools, folder, CPU)[0], recipe, folder)
 
 
-def first_batches(setup, folder, count, kind=batches.EveryPair):
-    stream = batches.training_batches(
-        setup.options, setup.vocabs, folder, torch.device("cpu"), kind
-    )
+def first_batches(setup, count, kind=engine.EveryPair):
+    stream = setup.batches(kind)
     return [batch for batch, _ in islice(stream, count)]
 
 
@@ -81,7 +80,7 @@ def test_every_pair_reaches_the_model(tmp_path, monkeypatch, unit, size):
 
 
 def test_left_alone_it_would_drop_those_pairs(tmp_path):
-    found = first_batches(prepared(tmp_path), tmp_path, 20, batches.StockBatches)
+    found = first_batches(prepared(tmp_path), 20, engine.StockBatches)
     assert len({line for batch in found for line in batch["cid_line_number"]}) < 300
 
 
@@ -90,7 +89,7 @@ def test_batches_that_are_made_ahead_are_the_same(tmp_path):
     for workers in (0, 1):
         setup = prepared(tmp_path)
         setup.options.num_workers = workers
-        found.append([list(b["cid_line_number"]) for b in first_batches(setup, tmp_path, 30)])
+        found.append([list(b["cid_line_number"]) for b in first_batches(setup, 30)])
     assert found[0] == found[1]
 
 
@@ -113,10 +112,10 @@ def test_the_file_is_shuffled_and_the_vocabulary_is_of_all_the_text(tmp_path):
 
 
 def test_a_misspelt_key_is_refused(tmp_path):
-    settings = config.training_config(small_recipe(), 1, 10, 10, False, "fp32")
+    settings = files.training_config(small_recipe(), 1, 10, 10, False, "fp32")
     for key in ("train_stepz", "train_step"):
         with pytest.raises(RunError, match=f"no such option: --{key}="):
-            config.training_options(settings | {key: 5})
+            engine.training_options(settings | {key: 5})
 
 
 def test_files_of_unequal_length_and_empty_sides_are_refused(tmp_path):
@@ -175,7 +174,7 @@ def test_a_batch_that_it_skips_for_want_of_memory_is_an_error(tmp_path, monkeypa
 def test_the_optimiser_follows_the_recipes_schedule(tmp_path, schedule):
     changes = {"steps": 6, "warmup_steps": 3, "schedule": schedule}
     setup = prepared(tmp_path, **changes)
-    stream = ((batch, 0) for batch in first_batches(setup, tmp_path, 6))
+    stream = ((batch, 0) for batch in first_batches(setup, 6))
     for step in range(1, 7):
         setup.advance(stream, step)
         (group,) = setup.optimiser.state_dict()["optimizer"]["param_groups"]
@@ -211,6 +210,6 @@ def test_its_own_commands_take_a_run_folder_that_was_moved(tmp_path, vocabulary)
 def test_loading_allows_opennmts_options_and_no_other_object(tmp_path):
     train(tmp_path, engine="opennmt", steps=1)
     assert opennmt.load(tmp_path, CPU).model_options.train_steps == 1
-    torch.save({"opt": Pair("not", "allowed")}, tmp_path / config.CHECKPOINT)
+    torch.save({"opt": Pair("not", "allowed")}, tmp_path / files.CHECKPOINT)
     with pytest.raises(InputError, match="damaged"):
         opennmt.load(tmp_path, CPU)

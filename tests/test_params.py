@@ -11,7 +11,7 @@ from scripts.list_parameters import MANUAL, NOTEBOOK, with_cell, with_tables
 from simor_lib import InputError
 from simor_lib.app.grid import select
 from simor_lib.base.project import init
-from simor_lib.engines.support import require_supported
+from simor_lib.engines import require_supported
 from simor_lib.models.recipe import Recipe
 from simor_lib.parameters.params import (
     PROFILES,

@@ -9,8 +9,8 @@ import torch
 from engine_helpers import random_model
 from helpers import small_recipe, tiny
 
-from simor_lib.engines.pretrained import batch_size
-from simor_lib.engines.torch_engine import graphs
+from simor_lib.engines import graphs
+from simor_lib.engines.huggingface import batch_size
 from simor_lib.running import slurm
 
 
@@ -21,12 +21,12 @@ def test_apples_gpu_has_a_batch_size():
 def test_cuda_11_records_no_graph(monkeypatch):
     model, chosen = random_model(), []
     monkeypatch.setattr(torch.Tensor, "is_cuda", True)
-    for name in ("Learner", "Replayer"):
+    for name in ("Trainer", "CudaGraphTrainer"):
         monkeypatch.setattr(graphs, name, lambda *_, name=name: name)
     for release in ("11.8", "12.1"):
         monkeypatch.setattr(torch.version, "cuda", release)
-        chosen.append(graphs.learner_for(model, small_recipe(), "fp32"))
-    assert chosen == ["Learner", "Replayer"]
+        chosen.append(graphs.trainer_for(model, small_recipe(), "fp32"))
+    assert chosen == ["Trainer", "CudaGraphTrainer"]
 
 
 def test_jobs_do_not_inherit_the_job_that_sends_them(monkeypatch, tmp_path):

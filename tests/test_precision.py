@@ -10,10 +10,10 @@ from archspec.cpu.detect import partial_uarch
 
 from simor_lib import Arm, Data, Recipe, Study
 from simor_lib.base import machine
+from simor_lib.engines.batches import Batch
 from simor_lib.engines.devices import training_precision
-from simor_lib.engines.torch_engine.batches import Batch
-from simor_lib.engines.torch_engine.learner import summed_loss
-from simor_lib.models.kinds import build_model
+from simor_lib.engines.torch_engine import build_model
+from simor_lib.engines.train import summed_loss
 from simor_lib.models.recipe import Hardware
 from simor_lib.study import precision
 

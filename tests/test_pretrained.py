@@ -17,7 +17,7 @@ from torch.torch_version import TorchVersion
 from simor_lib import InputError
 from simor_lib.app import grid, selection
 from simor_lib.engines import installed
-from simor_lib.engines.pretrained import PretrainedTranslator
+from simor_lib.engines.huggingface import PretrainedTranslator
 from simor_lib.models.recipe import Hardware
 from simor_lib.papers.mt.paraphraser import Paraphraser, Pretrained
 

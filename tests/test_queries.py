@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from simor_lib import InputError, permute_clauses, queries_match, rename_variables
 from simor_lib.base.pairs import Pair
 from simor_lib.data.generated_queries import generate_queries
-from simor_lib.engines.examples import shuffled_range
+from simor_lib.engines.batches import shuffled_range
 from simor_lib.targets.cfq_queries import parse_query
 from simor_lib.targets.queries import RewrittenPairs, original_share, ways_to_write
 from simor_lib.targets.sparql import SPARQL

@@ -41,6 +41,8 @@ def kill_at(step, one, monkeypatch, hardware=CPU):
     save = checkpoints.Checkpoints.save
 
     def save_and_die(self, state):
+        if state["step"] == step:
+            self.save_model = lambda _: None
         save(self, state)
         if state["step"] == step:
             raise Killed

@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simor_lib.base.pairs import Pair
-from simor_lib.engines import torch_engine
-from simor_lib.engines.torch_engine import ctranslate, translator
-from simor_lib.engines.torch_engine.search import highest, search
+from simor_lib.engines import ctranslate, torch_engine
+from simor_lib.engines.search import highest, search
 from simor_lib.models.packing import padded
 from simor_lib.models.vocabulary import END, START
 
@@ -60,7 +59,7 @@ def test_ctranslate2_decodes_many_texts_as_our_search_does(tmp_path, monkeypatch
     if not ctranslate._is_usable():
         pytest.skip("CTranslate2 is used only on Linux, on x86-64")
     wanted = ours.by_torch(texts, 1)
-    monkeypatch.setattr(translator, "search", None)
+    monkeypatch.setattr(torch_engine, "search", None)
     assert ours.translate(texts, 1) == wanted
 
 

@@ -11,7 +11,7 @@ from simor_lib.app import selection
 from simor_lib.base.pairs import Pair
 from simor_lib.data.cfq import load_cfq
 from simor_lib.data.download import DataFolder
-from simor_lib.models.kinds import build_model
+from simor_lib.engines.torch_engine import build_model
 from simor_lib.models.packing import padded
 from simor_lib.models.triples import SURE
 from simor_lib.models.vocabulary import END, SPECIALS

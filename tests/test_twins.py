@@ -8,9 +8,8 @@ from engine_helpers import CPU, SENTENCES, needs_opennmt, train
 from helpers import small_recipe
 
 from simor_lib.engines import torch_engine
-from simor_lib.engines.examples import Pools
-from simor_lib.engines.torch_engine.batches import Batches
-from simor_lib.engines.torch_engine.learner import summed_loss
+from simor_lib.engines.batches import Batches, Pools
+from simor_lib.engines.train import summed_loss
 from simor_lib.models.transformer import Transformer
 from simor_lib.models.vocabulary import learn_vocabulary
 

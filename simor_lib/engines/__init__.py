@@ -2,16 +2,16 @@
 
 import importlib
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, Literal, Protocol, cast
+from typing import Any, Literal, NamedTuple, Protocol, cast
 
+from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import TrainingPairs
 from simor_lib.base.storage import replacing
 from simor_lib.engines.installed import require_opennmt, require_transformers
-from simor_lib.models.recipe import Hardware, Recipe
-from simor_lib.models.vocabulary import Coder
+from simor_lib.models.recipe import Hardware, Precision, Recipe
+from simor_lib.models.vocabulary import Tokenizer
 
 EngineName = Literal["torch", "opennmt"]
 AnyEngine = Literal[EngineName, "pretrained"]  # the last is never asked for: see `engine_for`
@@ -20,7 +20,12 @@ AnyEngine = Literal[EngineName, "pretrained"]  # the last is never asked for: se
 REVISIONS: dict[AnyEngine, int] = {"torch": 1, "opennmt": 1, "pretrained": 1}
 CHECKPOINT = "checkpoint.safetensors"  # in the folder of a training, until it is done
 STABLE = "stable"  # a copy of that folder from before the final decay, for a longer training
-NO_CONVS2S = "OpenNMT-py's ConvS2S has no padding mask, and its checkpoints do not load"
+# The format of the file that holds a model's recipe and vocabulary. With ".json" it is its name.
+FORMATS: dict[AnyEngine, str] = {
+    "torch": "model",
+    "opennmt": "opennmt-model",
+    "pretrained": "pretrained-model",
+}
 
 
 class Translator(Protocol):
@@ -28,12 +33,12 @@ class Translator(Protocol):
     def recipe(self) -> Recipe: ...
 
     def translate(self, texts: Sequence[str], beam: int) -> list[str]:
-        """One output for each text, empty for an empty one."""
+        """Return one output for each text, empty for an empty one."""
 
 
 class Sampler(Protocol):
     def translate(self, texts: Sequence[str], beam: int, seed: int | None = None) -> list[str]:
-        """As a `Translator`. Given a seed, the search samples."""
+        """Translate as a `Translator` does. Given a seed, the search samples."""
 
 
 # Called with the step, the mean loss since the last call, and the model as it stands.
@@ -45,8 +50,7 @@ Notes = dict[str, Any]
 ENDED = "ended"  # the note with which the caller ends a training early
 
 
-@dataclass(frozen=True)
-class TrainingLog:
+class TrainingLog(NamedTuple):
     device: str
     counts: dict[str, int]  # what reached the model, what did not, and the model's size
 
@@ -62,20 +66,14 @@ class Engine(Protocol):
         folder: Path,
         hardware: Hardware,
         notes: Notes | None = None,
-    ) -> TrainingLog: ...
+    ) -> TrainingLog:
+        """Train for `recipe.steps`, and leave in `folder` the model that `validate` kept last."""
 
     def load(self, folder: Path, hardware: Hardware) -> Translator: ...
 
 
-def steps_after(done: int, recipe: Recipe, notes: Notes | None) -> Iterator[int]:
-    for step in range(done + 1, recipe.steps + 1):
-        if notes and notes.get(ENDED):
-            return
-        yield step
-
-
 def copy_training(folder: Path, copy: Path, with_model: bool = True) -> None:
-    """An unfinished training's files. The copy counts once it has the checkpoint, which is last.
+    """Copy an unfinished training's files. The copy counts once it has the checkpoint.
 
     Files are only ever replaced whole, so the two folders share them where the disk allows it.
     """
@@ -102,9 +100,9 @@ def get_engine(name: AnyEngine) -> Engine:
     return cast(Engine, importlib.import_module(f"simor_lib.engines.{name}_engine"))
 
 
-def pretrained_vocabulary(model: str) -> Coder:
-    """Raises now what loading this model would raise later."""
-    return cast(Any, get_engine("pretrained")).vocabulary_of(model)
+def pretrained_vocabulary(model: str) -> Tokenizer:
+    """Return a model's tokenizer. All of it is loaded, so that its faults show before training."""
+    return cast(Any, get_engine("pretrained")).original(model)[1]
 
 
 def check_engine(name: EngineName, hardware: Hardware) -> None:
@@ -112,3 +110,31 @@ def check_engine(name: EngineName, hardware: Hardware) -> None:
     get_engine(name)
     devices = importlib.import_module("simor_lib.engines.devices")
     devices.training_precision(hardware, devices.use_hardware(hardware, name == "torch"))
+
+
+def require_supported(
+    recipe: Recipe,
+    engine: EngineName,
+    precision: Precision,
+    *,
+    prefix: str = "",
+    chosen_by: str = "model",
+) -> None:
+    """Refuse what the engine cannot do. `prefix` and `chosen_by` name the settings in messages."""
+    if engine != "opennmt":
+        return
+    if recipe.is_pretrained:
+        raise InputError(f"{chosen_by}: a pretrained model needs engine 'torch', not 'opennmt'")
+    if recipe.model == "cnn":
+        reason = "OpenNMT-py's ConvS2S has no padding mask, and its checkpoints do not load"
+        raise InputError(f"{chosen_by}: 'cnn' needs the torch engine. {reason}.")
+    if recipe.model == "triples":
+        raise InputError(f"{chosen_by}: 'triples' needs the torch engine")
+    if recipe.width % 2:
+        raise InputError(f"{prefix}width ({recipe.width}) must be even for OpenNMT-py")
+    if recipe.positions == "relative":
+        raise InputError(f"{prefix}positions 'relative' needs the torch engine")
+    if recipe.weight_decay:
+        raise InputError(f"{prefix}weight_decay needs the torch engine")
+    if precision == "bf16":
+        raise InputError("precision cannot be 'bf16': OpenNMT-py has fp32 and, on CUDA, fp16")

@@ -10,13 +10,13 @@ from simor_lib.base.progress import log
 from simor_lib.models.recipe import Hardware
 
 TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-FIRST_WITH_BF16 = 8  # the compute capability of Ampere cards; older ones only emulate it
+FIRST_WITH_BF16 = 8  # the compute capability of Ampere GPUs; older ones only emulate it
 ADVICE = "Install a torch for your GPU and its driver (see pytorch.org), or set device to 'cpu'."
 
 
 @cache
 def _fault(kind: str) -> str:
-    """Why torch cannot compute on this kind of GPU. It may see one that it has no kernels for."""
+    """Say why torch cannot compute on this kind of GPU. It may see one, yet lack its kernels."""
     if not (torch.cuda if kind == "cuda" else torch.backends.mps).is_available():
         return f"torch {torch.__version__} finds no {kind.upper()} device"
     try:
@@ -30,7 +30,7 @@ def _fault(kind: str) -> str:
 
 @cache
 def _working_kind(knows_mps: bool) -> str:
-    """For `auto`. It says so, once, if that is the CPU although there is a GPU."""
+    """Choose the device for `auto`. Warn once if that is the CPU although there is a GPU."""
     has_mps = knows_mps and torch.backends.mps.is_available()
     kind = "mps" if has_mps else "cuda"
     if not (fault := _fault(kind)):
@@ -56,7 +56,7 @@ def use_hardware(hardware: Hardware, knows_mps: bool = True) -> torch.device:
 
 
 def training_precision(hardware: Hardware, device: torch.device, knows_bf16: bool = True) -> str:
-    """A key of `TYPES`. With CUDA, `auto` is bf16 if it can be, and else fp16."""
+    """Choose a key of `TYPES`. With CUDA, `auto` is bf16 if it can be, and else fp16."""
     asked = hardware.precision
     if device.type == "mps":
         if asked not in ("auto", "fp32"):
@@ -71,10 +71,10 @@ def training_precision(hardware: Hardware, device: torch.device, knows_bf16: boo
     if asked == "auto":
         return "bf16" if has_bf16 and knows_bf16 else "fp16"
     if asked == "bf16" and not has_bf16:
-        raise InputError("precision is 'bf16', which this card lacks. Use 'auto' or 'fp16'.")
+        raise InputError("precision is 'bf16', which this GPU lacks. Use 'auto' or 'fp16'.")
     return asked
 
 
-def describe(device: torch.device, precision: str) -> str:
+def device_name(device: torch.device, precision: str) -> str:
     name = f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type
     return name if precision == "fp32" else f"{name}, {precision}"

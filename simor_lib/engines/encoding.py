@@ -11,7 +11,7 @@ from math import factorial
 from typing import NamedTuple
 
 from simor_lib.base.pairs import TrainingPairs
-from simor_lib.models.vocabulary import END, Coder, Words
+from simor_lib.models.vocabulary import END, Tokenizer, Words
 from simor_lib.targets.layouts import permutation
 from simor_lib.targets.queries import RewrittenPairs
 from simor_lib.targets.sparql import SPARQL, plain_parts
@@ -26,11 +26,11 @@ def _remembering(encode: Callable[[str], list[int]], end: str = chr(END)) -> Cal
 
 
 class Encoded:
-    def __init__(self, pairs: TrainingPairs, vocabulary: Coder) -> None:
+    def __init__(self, pairs: TrainingPairs, vocabulary: Tokenizer) -> None:
         self.pairs, self.vocabulary = pairs, vocabulary
         self.source, self.target = map(_remembering, (vocabulary.encode_source, vocabulary.encode))
 
-    def __reduce__(self) -> tuple[type, tuple[TrainingPairs, Coder]]:
+    def __reduce__(self) -> tuple[type, tuple[TrainingPairs, Tokenizer]]:
         """Another process starts with nothing remembered."""
         return type(self), (self.pairs, self.vocabulary)
 
@@ -76,7 +76,7 @@ class EncodedOrders(Encoded):
         return source, opening + self.joint.join(permutation(clauses, ranks[copy])) + self.closing
 
 
-def encoded(pairs: TrainingPairs, vocabulary: Coder) -> Encoded:
+def encoded(pairs: TrainingPairs, vocabulary: Tokenizer) -> Encoded:
     if isinstance(pairs, RewrittenPairs) and isinstance(vocabulary, Words):
         are_orders = pairs.forms == SPARQL and pairs.factor > 1
         if are_orders and len(pairs) <= MOST_RANKS:

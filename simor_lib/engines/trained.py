@@ -8,8 +8,7 @@ from simor_lib.base.errors import InputError
 from simor_lib.base.project import home
 from simor_lib.base.text import single_spaced, tidy
 from simor_lib.data.lines import StrPath
-from simor_lib.engines import Translator, get_engine
-from simor_lib.engines.described import FORMATS, description_path
+from simor_lib.engines import FORMATS, Translator, get_engine
 from simor_lib.models.recipe import Device, Hardware
 
 
@@ -40,7 +39,7 @@ def load_run(folder: StrPath, *, device: Device = "cpu", threads: int = 1) -> Tr
     path = Path(folder).expanduser()
     if not path.exists() and (home() / path).exists():  # a notebook works in notebooks/
         path = home() / path
-    for engine in FORMATS:
-        if description_path(path, engine).exists():
+    for engine, name in FORMATS.items():
+        if (path / f"{name}.json").exists():
             return TrainedRun(get_engine(engine).load(path, Hardware(device, threads)))
     raise InputError(f"{path}: holds no trained model. Give a run's own folder, under runs/.")

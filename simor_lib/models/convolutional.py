@@ -9,14 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.parametrizations import weight_norm
 
-from simor_lib.models.attention import Memory, attend
-from simor_lib.models.dropout import Dropout
+from simor_lib.models.layers import DecoderState, Dropout, Memory, attend
 from simor_lib.models.packing import Heads, Packed, extents
 from simor_lib.models.recipe import Recipe
-from simor_lib.models.state import State
 
 KERNEL = 3
 HALF = 0.5**0.5  # a sum of two vectors, times this, has the variance of one
+Blocks = Heads | DecoderState  # of whole targets, or of one step
 
 
 def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Module:
@@ -65,11 +64,11 @@ class DecoderLayer(nn.Module):
         self.query, self.out = (linear(recipe.width, recipe.width) for _ in range(2))
 
     def forward(
-        self, window: list[Tensor], embedded: Tensor, blocks: Heads | State, source: list[Memory]
+        self, window: list[Tensor], embedded: Tensor, blocks: Blocks, source: list[Memory]
     ) -> Tensor:
         x = self.gate(*window)
         parts = zip(blocks.split((self.query(x) + embedded) * HALF), source, strict=True)
-        context = blocks.join([attend(own, seen, self.dropout) for own, seen in parts])
+        context = blocks.join([attend(q, memory, self.dropout) for q, memory in parts])
         return (x + self.out(context)) * HALF
 
 
@@ -96,8 +95,8 @@ class Convolutional(nn.Module):
         embedded = self.dropout(self.source_embedding(source.tokens, source.places))
         x = self.encoder_in(embedded)
         for gate in self.encoder:
-            own = self.dropout(x)
-            window = neighbours(own, -1, source.places), own, neighbours(own, 1, following)
+            y = self.dropout(x)
+            window = neighbours(y, -1, source.places), y, neighbours(y, 1, following)
             x = (x + gate(*window)) * HALF
         x = self.encoder_out(x)
         keys = x * x.shape[1] ** 0.5  # `attend` divides by this, and ConvS2S does not
@@ -111,25 +110,25 @@ class Convolutional(nn.Module):
         embedded = self.dropout(self.target_embedding(target.tokens, target.places))
         x = self.decoder_in(embedded)
         for layer in self.decoder:
-            own = self.dropout(x)
-            before = [neighbours(own, offset, target.places) for offset in range(1 - KERNEL, 0)]
-            x = (x + layer([*before, own], embedded, blocks, memories)) * HALF
+            y = self.dropout(x)
+            before = [neighbours(y, offset, target.places) for offset in range(1 - KERNEL, 0)]
+            x = (x + layer([*before, y], embedded, blocks, memories)) * HALF
         return self.dropout(self.decoder_out(x))
 
-    def start(self, source: Packed, beam: int) -> State:
+    def start(self, source: Packed, beam: int) -> DecoderState:
         """A row keeps each layer's last KERNEL - 1 inputs."""
         (memory,) = self.encode(source)
         sentences, _, _, width = memory[0].shape
         nothing = memory[0].new_zeros(sentences, 1, (KERNEL - 1) * width)
-        return State(memory, [nothing] * len(self.decoder))
+        return DecoderState([memory], [nothing] * len(self.decoder))
 
-    def step(self, tokens: Tensor, state: State) -> Tensor:
+    def step(self, tokens: Tensor, state: DecoderState) -> Tensor:
         flat = tokens.flatten()
         embedded = self.target_embedding(flat, torch.full_like(flat, state.length))
         x = self.decoder_in(embedded)
         for i, layer in enumerate(self.decoder):
             window = [*state.rows[i].flatten(0, 1).chunk(KERNEL - 1, dim=1), x]
             state.rows[i] = torch.cat(window[1:], dim=1).view(*tokens.shape, -1)
-            x = (x + layer(window, embedded, state, [state.source])) * HALF
+            x = (x + layer(window, embedded, state, state.source)) * HALF
         state.length += 1
         return self.decoder_out(x)

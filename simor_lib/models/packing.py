@@ -23,7 +23,7 @@ def padded(rows: Sequence[list[int]]) -> Block:
 
 
 def send(array: NDArray[Any], device: torch.device) -> Tensor:
-    """From pinned memory, a copy to a card does not wait for the card."""
+    """From pinned memory, a copy to a GPU does not wait for the GPU."""
     tensor, pins = torch.from_numpy(array), device.type == "cuda"
     return (tensor.pin_memory() if pins else tensor).to(device, non_blocking=pins)
 
@@ -40,7 +40,7 @@ class Packed(NamedTuple):
 
 
 def pack(blocks: Sequence[Block], device: torch.device) -> Packed:
-    """Done on the host, since a card would have to report back how many tokens are real."""
+    """Done on the host, since a GPU would have to report back how many tokens are real."""
     tokens = np.concatenate([block.ravel() for block in blocks])
     places = np.concatenate([np.tile(np.arange(block.shape[1]), len(block)) for block in blocks])
     real = tokens != PAD
@@ -73,14 +73,9 @@ class _Move(torch.autograd.Function):
         return x.index_select(0, there)
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, None, None, None]:
-        slope = slope.index_select(0, ctx.back)
-        return (
-            slope if ctx.unused is None else slope.index_fill_(0, ctx.unused, 0),
-            None,
-            None,
-            None,
-        )
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
+        grad = grad.index_select(0, ctx.back)
+        return grad if ctx.unused is None else grad.index_fill_(0, ctx.unused, 0), None, None, None
 
 
 class Heads:

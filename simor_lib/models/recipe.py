@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
+from functools import lru_cache
+from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -9,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, create_model
 
 from simor_lib.base.checks import Count, Norm, Positive, Rate, Share, VocabularySize, explained
 from simor_lib.base.errors import InputError
+from simor_lib.base.storage import digest, file_sha256
 
 ModelKind = Literal["rnn", "cnn", "transformer"]
 OUR_MODELS = (*get_args(ModelKind), "triples")
@@ -48,7 +51,7 @@ def _model_name(name: str) -> str:
 ModelName = Annotated[str, AfterValidator(_model_name)]
 
 # Ids and stored files leave a field out at this value, so that a new field changes neither.
-UNSTATED: dict[str, Any] = {
+OMITTED_DEFAULTS: dict[str, Any] = {
     "model": "transformer",
     "max_gradient_norm": 1.0,
     "positions": "absolute",
@@ -56,6 +59,30 @@ UNSTATED: dict[str, Any] = {
     "weight_decay": 0.0,
     "batching": "sorted",
 }
+# A pretrained model brings its own vocabulary and architecture.
+FROM_SCRATCH = {"vocabulary", "vocabulary_size", "lossless"}
+FROM_SCRATCH |= {"layers", "width", "heads", "feed_forward", "positions"}
+
+
+@lru_cache(64)
+def _sha256(path: Path, *stamp: int) -> str:
+    return file_sha256(path)
+
+
+def model_identity(name: str) -> str:
+    """A hub model is known by its name, a folder by its files. Each is read once per change."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        return name
+    try:
+        stats = {p: p.stat() for p in folder.resolve().iterdir() if p.is_file()}
+        return "folder/" + digest(
+            [path.name, _sha256(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)]
+            for path, stat in sorted(stats.items())
+            if not path.name.startswith(".")
+        )
+    except OSError as error:
+        raise InputError(f"The model's folder {name!r} cannot be read: {error}") from None
 
 
 def require_buildable(values: Mapping[str, Any], prefix: str = "") -> None:
@@ -147,7 +174,7 @@ class Recipe:
     def __init__(self, /, *unnamed: object, **given: Any) -> None:
         if unnamed:
             raise InputError("Recipe takes its fields by name, as in Recipe(steps=300)")
-        for name in given.keys() & FOLLOWING:
+        for name in given.keys() & AUTO_FIELDS:
             if str(given[name]) == "auto":
                 del given[name]
         if isinstance(given.get("model"), Path):
@@ -172,8 +199,15 @@ class Recipe:
         return self.stable_steps // self.validate_every * self.validate_every * is_wsd
 
     def stated(self) -> dict[str, Any]:
-        """For ids and stored files."""
-        return {name: v for name, v in asdict(self).items() if v != UNSTATED.get(name)}
+        """Return the fields, without those that have their omitted default."""
+        return {name: v for name, v in asdict(self).items() if v != OMITTED_DEFAULTS.get(name)}
+
+    def identity(self) -> dict[str, Any]:
+        """Return what ids and stored files hold: the fields that apply, and no local path."""
+        if not self.is_pretrained:
+            return self.stated()
+        applying = {name: v for name, v in self.stated().items() if name not in FROM_SCRATCH}
+        return applying | {"model": model_identity(self.model)}
 
     def learning_rate_at(self, step: int) -> float:
         """The rate of step 1 … `steps`."""
@@ -189,9 +223,9 @@ class Recipe:
             return self.learning_rate * (self.steps + 1 - step) / (decaying + 1)
         return self.learning_rate
 
-    def decoding_batch(self, beam: int, on_card: bool) -> int:
+    def decoding_batch(self, beam: int, on_gpu: bool) -> int:
         """Sentences that are decoded together. On a CPU, a larger model takes fewer."""
-        rows = 4096 if on_card else min(max(2**18 // (self.layers * self.width), 256), 1024)
+        rows = 4096 if on_gpu else min(max(2**18 // (self.layers * self.width), 256), 1024)
         return max(rows // beam, 1)
 
     def validates_at(self, step: int) -> bool:
@@ -199,9 +233,12 @@ class Recipe:
 
 
 FIELDS: dict[str, Any] = {field.name: (field.type, field.default) for field in fields(Recipe)}
-FOLLOWING = [name for name, (_, default) in FIELDS.items() if default is AUTO]
+AUTO_FIELDS = [name for name, (_, default) in FIELDS.items() if default is AUTO]
 _Checked = create_model(
     "Recipe", __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **FIELDS
+)
+Recipe.__signature__ = Signature(  # type: ignore[attr-defined]  # for help, and for Tab
+    [Parameter(name, Parameter.KEYWORD_ONLY, default=v) for name, (_, v) in FIELDS.items()]
 )
 
 

@@ -9,11 +9,9 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from simor_lib.models.attention import Memory, attend
-from simor_lib.models.dropout import Dropout
+from simor_lib.models.layers import DecoderState, Dropout, Memory, attend
 from simor_lib.models.packing import Heads, Packed, extents
 from simor_lib.models.recipe import Recipe
-from simor_lib.models.state import State
 
 
 class LSTM(nn.Module):
@@ -35,7 +33,7 @@ class LSTM(nn.Module):
         counts = [count for count, _ in blocks.shapes]
         states = x.new_zeros(sum(counts), 2 * self.width) if states is None else states
         parts = zip(blocks.split(x), states.split(counts), strict=True)
-        return blocks.join([self.advance(part.squeeze(1), own)[0][:, None] for part, own in parts])
+        return blocks.join([self.advance(part.squeeze(1), h)[0][:, None] for part, h in parts])
 
 
 def both_ways(
@@ -81,9 +79,9 @@ class Recurrent(nn.Module):
         firsts = self.bridge(whole).tanh().chunk(len(self.decoder), dim=1)
         return list(zip(*sides, strict=True)), list(firsts)
 
-    def with_context(self, x: Tensor, blocks: Heads | State, source: list[Memory]) -> Tensor:
-        parts = zip(blocks.split(x), source, strict=True)
-        context = blocks.join([attend(own, seen, self.attention_dropout) for own, seen in parts])
+    def with_context(self, x: Tensor, heads: Heads | DecoderState, source: list[Memory]) -> Tensor:
+        parts = zip(heads.split(x), source, strict=True)
+        context = heads.join([attend(q, memory, self.attention_dropout) for q, memory in parts])
         return self.dropout(self.combine(torch.cat([x, context], dim=1)).tanh())
 
     def forward(self, source: Packed, target: Packed) -> Tensor:
@@ -93,13 +91,13 @@ class Recurrent(nn.Module):
             x = layer(self.dropout(x), blocks, first)
         return self.with_context(x, blocks, memories)
 
-    def start(self, source: Packed, beam: int) -> State:
-        (memory,), firsts = self.encode(source)
-        return State(memory, [first[:, None] for first in firsts])
+    def start(self, source: Packed, beam: int) -> DecoderState:
+        memories, firsts = self.encode(source)
+        return DecoderState(memories, [first[:, None] for first in firsts])
 
-    def step(self, tokens: Tensor, state: State) -> Tensor:
+    def step(self, tokens: Tensor, state: DecoderState) -> Tensor:
         x = self.embedding(tokens.reshape(-1, 1))
         for i, layer in enumerate(self.decoder):
             x, after = cast(LSTM, layer).advance(x, state.rows[i].flatten(0, 1))
             state.rows[i] = after.view(*tokens.shape, -1)
-        return self.with_context(x.squeeze(1), state, [state.source])
+        return self.with_context(x.squeeze(1), state, state.source)

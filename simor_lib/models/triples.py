@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from simor_lib.base.errors import InputError
-from simor_lib.models.dropout import Dropout
+from simor_lib.models.layers import Dropout
 from simor_lib.models.packing import Block, Heads, pack, send
 from simor_lib.models.recipe import Recipe
 from simor_lib.models.recurrent import LSTM, both_ways
@@ -48,8 +48,8 @@ class Pointer(nn.Module):
         layers = self.query, self.key, self.cost
         query, key, cost = (layer(x).view(*along.shape[:2], -1) for layer in layers)
         onwards, backwards = (
-            own @ along.mT - (own * along).sum(2, keepdim=True)
-            for own in functional.softplus(cost - 2).chunk(2, dim=2)
+            rate @ along.mT - (rate * along).sum(2, keepdim=True)
+            for rate in functional.softplus(cost - 2).chunk(2, dim=2)
         )
         far = onwards.triu() - backwards.tril()
         return (query @ key.mT * DEPTH**-0.5 - far - 3).sigmoid()
@@ -95,11 +95,11 @@ class Triples(nn.Module):
         blocks, words = Heads(packed, 1), self.embedding(packed.tokens)
         x = self.dropout(both_ways(words, packed, self.rightward, self.leftward, self.dropout)[0])
         logits = self.output(x) + 4 * self.lexicon(packed.tokens)
-        x, logits = (blocks.split(own)[0].squeeze(1) for own in (x, logits))
+        x, logits = (blocks.split(flat)[0].squeeze(1) for flat in (x, logits))
         real = send(np.repeat(source != PAD, SLOTS, axis=1), x.device)[..., None]
         chances = logits.view(*real.shape[:2], 2, -1).softmax(3)
         is_word = torch.arange(chances.shape[3], device=x.device) != PAD
-        relations, terms = (own * (real & is_word) for own in chances.unbind(2))
+        relations, terms = (p * (real & is_word) for p in chances.unbind(2))
         along = functional.softplus(self.distance(x) - 1).cumsum(1).repeat_interleave(SLOTS, 1)
         subjects, objects = (
             (pointer(x, along) @ terms).clamp(max=1) for pointer in (self.subject, self.object)
@@ -121,13 +121,13 @@ class Triples(nn.Module):
         """Each source's triples that are more likely than not, end to end, in `limit` words."""
         places = [place[..., len(SPECIALS) :] for place in self(source)]
         peaks = [place.amax(2, keepdim=True) for place in places]
-        most, words, own = min(MOST_WORDS, places[0].shape[2]), [], []
+        most, words, held = min(MOST_WORDS, places[0].shape[2]), [], []
         for i, place in enumerate(places):
             bounds = (place * peaks[i - 1] * peaks[i - 2]).sum(1)  # of any triple with that word
             best = bounds.topk(most).indices.sort().values
             words.append(best + len(SPECIALS))
-            own.append(place.take_along_dim(best[:, None], 2))
-        owners, *at = (SURE * torch.einsum("bks,bkr,bko->bsro", *own) > log(2)).nonzero().T
+            held.append(place.take_along_dim(best[:, None], 2))
+        owners, *at = (SURE * torch.einsum("bks,bkr,bko->bsro", *held) > log(2)).nonzero().T
         found = torch.stack([one[owners, i] for one, i in zip(words, at, strict=True)], dim=1)
         counts = owners.bincount(minlength=len(source)).tolist()
         return [part[: limit // 3].flatten().tolist() for part in found.split(counts)]

@@ -16,7 +16,10 @@ from simor_lib.models.recipe import VocabularyKind
 
 PAD, UNKNOWN, START, END = SPECIALS = range(4)
 BYTES = 256
-USUAL_LENGTH, MOST_LENGTH = 200, 2000  # the least and the most tokens that `Reach` allows by itself
+USUAL_LENGTH, MOST_LENGTH = (
+    200,
+    2000,
+)  # tokens: the bounds of a `LengthLimit` that is not given
 
 # With these, what has no piece is spelt in bytes, and no special token's name is ordinary text.
 _LOSSLESS: dict[str, Any] = {
@@ -27,8 +30,8 @@ _LOSSLESS: dict[str, Any] = {
 }
 
 
-class Coder(Protocol):
-    """One of our vocabularies, or a pretrained model's."""
+class Tokenizer(Protocol):
+    """A tokenizer is one of our vocabularies, or a pretrained model's."""
 
     room: int = sys.maxsize  # the most tokens in a text that its model has positions for
 
@@ -40,12 +43,7 @@ class Coder(Protocol):
         return self.encode(text)
 
 
-class Vocabulary(Coder, Protocol):
-    def ordinary_tokens(self) -> list[str]: ...  # in order, after the specials
-    def stored(self) -> dict[str, Any]: ...
-
-
-class Words(Vocabulary):
+class Words(Tokenizer):
     def __init__(self, words: list[str]) -> None:
         self.words = words
         self.numbers = {word: i for i, word in enumerate(words, start=len(SPECIALS))}
@@ -66,7 +64,7 @@ class Words(Vocabulary):
         return {"words": self.words}
 
 
-class Pieces(Vocabulary):
+class Pieces(Tokenizer):
     def __init__(self, model: bytes) -> None:
         self.model = model
         self.processor = sentencepiece.SentencePieceProcessor(model_proto=model)
@@ -87,12 +85,15 @@ class Pieces(Vocabulary):
         return {"sentencepiece": base64.b64encode(self.model).decode()}
 
 
+Vocabulary = Words | Pieces  # learnt from the data; `ordinary_tokens` follow the specials in order
+
+
 def _learnable(texts: Iterable[str], size: int) -> Iterator[str]:
     """In stretches that SentencePiece does not skip, without characters that `size` cannot hold."""
-    own = list(texts)
-    counts = Counter(character for text in own for character in text if character != " ")
+    texts = list(texts)
+    counts = Counter(character for text in texts for character in text if character != " ")
     rare = {ord(one): " " for one, _ in counts.most_common()[(size - len(SPECIALS)) * 3 // 4 :]}
-    return (t[i : i + 1000].translate(rare) for t in own for i in range(0, len(t), 1000))
+    return (t[i : i + 1000].translate(rare) for t in texts for i in range(0, len(t), 1000))
 
 
 def learn_vocabulary(
@@ -121,9 +122,8 @@ def learn_vocabulary(
             **(_LOSSLESS if lossless else {}),
         )
     except RuntimeError as error:
-        raise InputError(
-            f"SentencePiece cannot work with vocabulary_size {size}: {error}"
-        ) from None
+        message = f"SentencePiece cannot work with vocabulary_size {size}: {error}"
+        raise InputError(message) from None
     return Pieces(model.getvalue())
 
 
@@ -134,14 +134,14 @@ def restore_vocabulary(stored: dict[str, Any]) -> Vocabulary:
 
 
 @dataclass(frozen=True)
-class Reach:
+class LengthLimit:
     """The texts that a model with this vocabulary and length limit can take, and can write."""
 
-    vocabulary: Coder
+    vocabulary: Tokenizer
     max_length: int
 
     @classmethod
-    def enough_for(cls, vocabulary: Coder, texts: Iterable[str]) -> Self:
+    def enough_for(cls, vocabulary: Tokenizer, texts: Iterable[str]) -> Self:
         """With a tenth to spare for the texts' other forms, in whole hundreds."""
         longest = max(len(vocabulary.encode(text)) for text in texts)
         wanted = max(100 * ceil(longest * 0.011), USUAL_LENGTH)

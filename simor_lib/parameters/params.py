@@ -13,8 +13,7 @@ from simor_lib.base.checks import Seed, explained
 from simor_lib.base.errors import InputError
 from simor_lib.base.project import PROFILES, editable
 from simor_lib.data.download import DataFolder
-from simor_lib.engines import EngineName
-from simor_lib.engines.support import require_supported
+from simor_lib.engines import EngineName, require_supported
 from simor_lib.models.recipe import FIELDS, ModelKind, Recipe, require_buildable
 from simor_lib.parameters.fields import Example, Fields
 from simor_lib.parameters.recipes import RecipeFields

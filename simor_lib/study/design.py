@@ -13,11 +13,10 @@ from simor_lib.base.pairs import Pair
 from simor_lib.base.progress import log
 from simor_lib.base.storage import digest, slug
 from simor_lib.data.dataset import Data, subset
-from simor_lib.engines import EngineName
-from simor_lib.engines.support import require_supported
+from simor_lib.engines import EngineName, require_supported
 from simor_lib.metrics.metric import Metric, Scorer
 from simor_lib.models.recipe import FIELDS, Recipe
-from simor_lib.models.vocabulary import Reach
+from simor_lib.models.vocabulary import LengthLimit
 from simor_lib.running.setup import Setup
 from simor_lib.study.arms import Arm, Made
 from simor_lib.study.changes import change_of
@@ -44,7 +43,7 @@ def _fit(data: Data, recipe: Recipe, new_texts: Sequence[str] = ()) -> Recipe:
     """With its length limit, if that follows the data."""
     if recipe.max_length or not (reach := fitted(data, recipe).reach):
         return recipe
-    more = Reach.enough_for(reach.vocabulary, ["", *new_texts])
+    more = LengthLimit.enough_for(reach.vocabulary, ["", *new_texts])
     return replace(recipe, max_length=max(reach.max_length, more.max_length))
 
 

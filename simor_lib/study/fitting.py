@@ -9,9 +9,8 @@ from simor_lib.base.progress import log
 from simor_lib.data.caveats import caveats
 from simor_lib.data.dataset import Data
 from simor_lib.engines import pretrained_vocabulary
-from simor_lib.engines.identity import model_identity
-from simor_lib.models.recipe import Recipe, VocabularyKind
-from simor_lib.models.vocabulary import MOST_LENGTH, Coder, Reach, learn_vocabulary
+from simor_lib.models.recipe import Recipe, VocabularyKind, model_identity
+from simor_lib.models.vocabulary import MOST_LENGTH, LengthLimit, Tokenizer, learn_vocabulary
 
 
 def about(data: Data, sentence: str) -> str:
@@ -20,7 +19,7 @@ def about(data: Data, sentence: str) -> str:
 
 class Fitted(NamedTuple):
     data: Data
-    reach: Reach | None  # none, if the data is taken as it is
+    reach: LengthLimit | None  # none, if the data is taken as it is
 
 
 def fitted(data: Data, recipe: Recipe) -> Fitted:
@@ -45,12 +44,14 @@ def _fitted_to_model(data: Data, model: str, _identity: str, limit: int) -> Fitt
     return _within(data, pretrained_vocabulary(model), limit)
 
 
-def _within(data: Data, vocabulary: Coder, limit: int) -> Fitted:
+def _within(data: Data, vocabulary: Tokenizer, limit: int) -> Fitted:
     """What is too long leaves before the arms part, so that all have the same sources."""
-    reach = allowed = Reach(vocabulary, min(limit or MOST_LENGTH, vocabulary.room))
+    reach = allowed = LengthLimit(vocabulary, min(limit or MOST_LENGTH, vocabulary.room))
     if not limit:
         references = (own for split in data.splits.values() for own in split.references)
-        reach = Reach.enough_for(vocabulary, chain.from_iterable(chain(data.train, references)))
+        reach = LengthLimit.enough_for(
+            vocabulary, chain.from_iterable(chain(data.train, references))
+        )
     if not (rows := [pair for pair in data.train if all(map(reach.fits, pair))]):
         within = f"{data.prefix}max_length, {reach.max_length} tokens"
         raise InputError(about(data, f"no training pair is within {within}"))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from simor_lib.base.pairs import spread
 from simor_lib.base.text import WORD
 from simor_lib.data.dataset import Data
-from simor_lib.models.recipe import FOLLOWING, Recipe
+from simor_lib.models.recipe import AUTO_FIELDS, Recipe
 
 SAMPLE = 2000  # pairs that lengths are measured on
 WIDTHS = {0: 64, 50_000: 128, 10_000_000: 256, 100_000_000: 512}  # from so many words in training
@@ -64,7 +64,7 @@ def sizes(data: Data, recipe: Recipe, most_steps: int = 0) -> Sizes:
     } | (PRETRAINED if recipe.is_pretrained else {})
     if recipe.batch_unit == "tokens":
         found["batch_size"] *= ceil(words / 2)
-    named = {name: value for name in FOLLOWING if (value := getattr(recipe, name))}
+    named = {name: value for name in AUTO_FIELDS if (value := getattr(recipe, name))}
     first, most = _steps(replace(recipe, **found | named), pairs, words)
     first, most = PRETRAINED_STEPS if recipe.is_pretrained else (first, most)
     most = recipe.steps or most_steps or most
@@ -79,9 +79,9 @@ def sizes(data: Data, recipe: Recipe, most_steps: int = 0) -> Sizes:
 def sized(data: Data, recipe: Recipe, changes: dict[str, Any], fields: dict[str, Any]) -> Recipe:
     """An arm's recipe. One with another model gets that model's sizes, and the others' effort."""
     own = replace(recipe, **changes)
-    if not (left := [name for name in FOLLOWING if not getattr(own, name)]):
+    if not (left := [name for name in AUTO_FIELDS if not getattr(own, name)]):
         return own
-    fields = {name: getattr(recipe, name) for name in FOLLOWING} | fields
+    fields = {name: getattr(recipe, name) for name in AUTO_FIELDS} | fields
     if changes.keys() & {"model", "width", "heads"}:
         its = sizes(data, own).fields
         fields |= {name: its[name] for name in ("width", "feed_forward", "learning_rate")}

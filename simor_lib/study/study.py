@@ -10,7 +10,7 @@ from pathlib import Path
 from simor_lib.base.errors import InputError, interruptible
 from simor_lib.base.progress import duration, log, show_progress
 from simor_lib.base.storage import digest
-from simor_lib.models.recipe import FOLLOWING
+from simor_lib.models.recipe import AUTO_FIELDS
 from simor_lib.running.estimate import Trial, seconds_for
 from simor_lib.show.formats import listed, write
 from simor_lib.study import screening, tuning
@@ -98,7 +98,7 @@ class Study(Design):
         self._check()
         data, recipe = self.data, self.recipe
         found = Choices("", {}, 0, [recipe.steps])
-        if not all(getattr(recipe, name) for name in FOLLOWING):
+        if not all(getattr(recipe, name) for name in AUTO_FIELDS):
             curves = [split.digest for split in data.curves.values()]
             given = [recipe.stated(), self.most_steps, self.engine]
             given += [self.train_size] * bool(self.train_size)

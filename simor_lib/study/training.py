@@ -30,7 +30,6 @@ from simor_lib.engines import (
     engine_for,
     get_engine,
 )
-from simor_lib.engines.identity import stated
 from simor_lib.engines.installed import OPENNMT
 from simor_lib.metrics.built_in import headline
 from simor_lib.metrics.metric import Metric, Scorer
@@ -87,7 +86,7 @@ class Training:
     @cached_property
     def stated(self) -> dict[str, Any]:
         """The recipe, for ids and records."""
-        return stated(self.recipe)
+        return self.recipe.identity()
 
     @cached_property
     def id(self) -> str:
@@ -215,7 +214,7 @@ class Training:
         return len(last) == PAST_THE_GOAL and min(last) >= goal
 
     def _train(self, hardware: Hardware) -> dict[str, Any]:
-        if stated(self.recipe) != self.stated:
+        if self.recipe.identity() != self.stated:
             raise InputError(f"The model {self.recipe.model!r} has changed since the study began")
         origin = provenance()  # now, as a checkout may move on while this trains
         notes: Notes = {"curve": [], "kept_step": 0, "kept_value": None, "seconds": 0.0}

@@ -7,7 +7,6 @@ import warnings
 warnings.filterwarnings("ignore", category=FutureWarning, module=r"onmt\.")
 logging.getLogger("onmt").disabled = True
 
-from simor_lib.engines.opennmt_engine.training import train  # noqa: E402
-from simor_lib.engines.opennmt_engine.translator import load  # noqa: E402
+from simor_lib.engines.opennmt_engine.engine import load, train  # noqa: E402
 
 __all__ = ["load", "train"]

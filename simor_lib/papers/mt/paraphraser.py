@@ -45,7 +45,7 @@ class Pretrained:
         return digest([[[path.name, file_sha256(path)] for path in paths], self.prompt])
 
     def load(self, hardware: Hardware) -> Sampler:
-        from simor_lib.engines.pretrained import PretrainedTranslator  # noqa: PLC0415
+        from simor_lib.engines.huggingface import PretrainedTranslator  # noqa: PLC0415
 
         folder = Path(self.name).expanduser()
         name = str(folder) if folder.is_dir() else self.name

@@ -1,26 +1,32 @@
-"""A model with its vocabulary: text in, text out, and the checkpoint that holds both."""
+"""The default engine: our own models, training loop and search, in plain torch."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from pathlib import Path
 from typing import cast
 
 import torch
 
-from simor_lib.base.errors import InputError
-from simor_lib.engines.decoding import in_batches
-from simor_lib.engines.described import RETRAIN, WEIGHTS, describe_model, read_description
+from simor_lib.engines import checkpoints, ctranslate
+from simor_lib.engines.batches import vocabulary_for
 from simor_lib.engines.devices import use_hardware
-from simor_lib.engines.tensors import read_tensors, write_tensors
-from simor_lib.engines.torch_engine import ctranslate
-from simor_lib.engines.torch_engine.search import search
-from simor_lib.models.kinds import Model, build_model
+from simor_lib.engines.graphs import trainer_for
+from simor_lib.engines.search import Model, in_batches, search
+from simor_lib.engines.train import Trainer, run_training
+from simor_lib.models.convolutional import Convolutional
 from simor_lib.models.packing import padded
 from simor_lib.models.recipe import Hardware, Recipe
+from simor_lib.models.recurrent import Recurrent
 from simor_lib.models.transformer import Transformer
 from simor_lib.models.triples import DECODED_TOGETHER, Triples
 from simor_lib.models.vocabulary import END, Vocabulary
+
+MODELS = {"rnn": Recurrent, "cnn": Convolutional, "transformer": Transformer, "triples": Triples}
+
+
+def build_model(recipe: Recipe, vocabulary_size: int) -> Model | Triples:
+    return cast(Model | Triples, MODELS[recipe.model](recipe, vocabulary_size))
 
 
 @dataclass(frozen=True)
@@ -31,19 +37,8 @@ class TorchTranslator:
 
     def translate(self, texts: Sequence[str], beam: int, seed: int | None = None) -> list[str]:
         if beam == 1 and seed is None and ctranslate.wins(self.model, len(texts)):
-            return self.by_ctranslate2(texts, beam, ctranslate.ROWS)
+            return ctranslate.translate(self.model, self.vocabulary, texts, self.recipe.max_length)
         return self.by_torch(texts, beam, seed)
-
-    def by_ctranslate2(self, texts: Sequence[str], beam: int, size: int) -> list[str]:
-        encode, limit = cache(self.vocabulary.encode), self.recipe.max_length
-        longest = max([limit, *(len(encode(text)) for text in texts)])
-        copy = ctranslate.Copy(cast(Transformer, self.model), longest)
-
-        def decode(batch: list[list[int]]) -> Iterable[str]:
-            found = copy.search([[*tokens, END] for tokens in batch], beam, limit)
-            return map(self.vocabulary.decode, found)
-
-        return in_batches(texts, encode, decode, size)
 
     def by_torch(self, texts: Sequence[str], beam: int, seed: int | None = None) -> list[str]:
         model, limit = self.model, self.recipe.max_length
@@ -61,19 +56,36 @@ class TorchTranslator:
         return in_batches(texts, self.vocabulary.encode, decode, size)
 
     def describe(self, folder: Path) -> None:
-        describe_model(folder, "torch", self.recipe, self.vocabulary)
+        stored = self.vocabulary.stored()
+        checkpoints.write_description(folder, "torch", self.recipe, vocabulary=stored)
 
     def save(self, folder: Path) -> None:
         self.describe(folder)
-        write_tensors(folder / WEIGHTS, self.model.state_dict())
+        checkpoints.write_tensors(folder / checkpoints.WEIGHTS, self.model.state_dict())
+
+
+def _start(
+    texts: Iterable[str],
+    recipe: Recipe,
+    seed: int,
+    folder: Path,
+    device: torch.device,
+    precision: str,
+) -> tuple[TorchTranslator, Trainer]:
+    vocabulary = vocabulary_for(folder.name, texts, recipe)
+    torch.manual_seed(seed)
+    model = build_model(recipe, len(vocabulary)).to(device)
+    return TorchTranslator(model, vocabulary, recipe), trainer_for(model, recipe, precision)
+
+
+train = partial(run_training, _start)
 
 
 def load(folder: Path, hardware: Hardware) -> TorchTranslator:
-    recipe, vocabulary = read_description(folder, "torch")
-    model = build_model(recipe, len(vocabulary))
-    weights, advice = folder / WEIGHTS, RETRAIN
+    recipe, vocabulary = checkpoints.read_description(folder, "torch")
+    model, path = build_model(recipe, len(vocabulary)), folder / checkpoints.WEIGHTS
     try:
-        model.load_state_dict(read_tensors(weights, advice)[0])
+        model.load_state_dict(checkpoints.read_tensors(path)[0])
     except RuntimeError as error:
-        raise InputError(f"{weights}: damaged ({error}). {advice}") from None
+        raise checkpoints.damaged(path, error) from None
     return TorchTranslator(model.to(use_hardware(hardware)).eval(), vocabulary, recipe)

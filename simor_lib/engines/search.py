@@ -1,25 +1,36 @@
 """Greedy decoding and beam search. A sentence leaves the batch as soon as it is finished.
 
-Shapes: B unfinished sentences, K the beam, C candidates for each sentence.
+Shapes: N tokens, W the width, B unfinished sentences, K the beam, C candidates.
 """
 
 import math
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence, Sized
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
-from simor_lib.models.kinds import Model
+from simor_lib.base.progress import Progress
+from simor_lib.models.convolutional import Convolutional
 from simor_lib.models.packing import Block, pack
+from simor_lib.models.recurrent import Recurrent
+from simor_lib.models.transformer import Transformer
 from simor_lib.models.vocabulary import END, START
 
 SAMPLE_FROM_TOP = 50  # the default of transformers, which runs the pretrained paraphrasers
 GROUP = 16
-STEPS_BETWEEN_WAITS = 8  # in greedy decoding on a card, which must report who has finished
+STEPS_BETWEEN_WAITS = 8  # in greedy decoding on a GPU, which must report who has finished
+Input = TypeVar("Input", bound=Sized)
+# Each model that writes token by token has:
+#   output_weight          [vocabulary, W]; the decoder's output times its transpose is the logits
+#   model(source, target)  the decoder's output at each token of whole targets, [N, W]
+#   start(source, beam)    a state to decode from, with `follow` and `keep` for the search
+#   step(tokens, state)    each row's next token, [B, K] -> the decoder's output there, [B * K, W]
+Model = Convolutional | Recurrent | Transformer
 
 
 def highest(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """As `values.topk(count)`, which is slow on long rows, while a maximum is fast.
+    """Compute `values.topk(count)`, which is slow on long rows, while a maximum is fast.
 
     The highest values lie in the groups of columns that have the highest maxima.
     """
@@ -38,7 +49,7 @@ def highest(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
 def candidates(
     log_p: Tensor, scores: Tensor, count: int, generator: torch.Generator | None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Ways to extend each sentence's beams, best first: their scores, beams and tokens, [B, C].
+    """Find ways to extend each sentence's beams, best first: scores, beams and tokens, [B, C].
 
     They are the best ones or, given a generator, a multinomial draw without replacement.
     """
@@ -93,7 +104,7 @@ def search(
     max_length: int,
     generator: torch.Generator | None = None,
 ) -> list[list[int]]:
-    """For each source, the output found with the highest log probability per token."""
+    """For each source, return the output found with the highest log probability per token."""
     device, count = model.output_weight.device, len(source)
     state: Any = model.start(pack([source], device), beam)
     if beam == 1 and generator is None:
@@ -133,4 +144,23 @@ def search(
             order = state.keep(going)
             sentences, best, leader_ended = sentences[order], best[order], leader_ended[order]
             scores, prefixes = scores[order], prefixes[order]
+    return outputs
+
+
+def in_batches(
+    texts: Sequence[str],
+    encode: Callable[[str], Input],
+    decode: Callable[[list[Input]], Iterable[str]],
+    size: int,
+    label: str = "decoding",
+) -> list[str]:
+    """Decode in batches of like length. Return the outputs in order, empty for an empty text."""
+    inputs = {place: encode(text) for place, text in enumerate(texts) if text.strip()}
+    places = sorted(inputs, key=lambda place: len(inputs[place]))
+    outputs, progress = [""] * len(texts), Progress(label, len(places), "sentences")
+    for start in range(0, len(places), size):
+        batch = places[start : start + size]
+        for place, text in zip(batch, decode([inputs[i] for i in batch]), strict=True):
+            outputs[place] = text
+        progress.advance(len(batch))
     return outputs

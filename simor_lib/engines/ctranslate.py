@@ -2,7 +2,7 @@
 
 import platform
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,8 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from simor_lib.engines.search import in_batches
 from simor_lib.models.transformer import Transformer
-from simor_lib.models.vocabulary import END, START, UNKNOWN
+from simor_lib.models.vocabulary import END, START, UNKNOWN, Vocabulary
 
 ROWS = 128  # in a batch
 FEWEST_TEXTS = 100  # that make up for the copying of the weights
@@ -45,11 +46,11 @@ def _linear(spec: Any, *layers: Any) -> None:
     spec.weight, spec.bias = _array(*(one.weight for one in layers)), _array(*biases)
 
 
-def _attention(spec: Any, norm: Any, own: Any) -> None:
+def _attention(spec: Any, norm: Any, attention: Any) -> None:
     _norm(spec.layer_norm, norm)
-    inputs = [own.query, own.key_value]
+    inputs = [attention.query, attention.key_value]
     groups = [inputs] if len(spec.linear) == 2 else [[one] for one in inputs]
-    for linear, layers in zip(spec.linear, [*groups, [own.out]], strict=True):
+    for linear, layers in zip(spec.linear, [*groups, [attention.out]], strict=True):
         _linear(linear, *layers)
 
 
@@ -63,15 +64,15 @@ def _spec(model: Transformer, longest: int) -> Any:
     for side, name in ((encoder, "encoder"), (decoder, "decoder")):
         side.position_encodings.encodings = _array(model.positions(longest + 1))
         _norm(side.layer_norm, getattr(model, f"{name}_norm"))
-        for layer, own in zip(side.layer, getattr(model, name), strict=True):
+        for layer, ours in zip(side.layer, getattr(model, name), strict=True):
             if side is encoder:
-                _attention(layer.self_attention, own.norm, own.attention)
+                _attention(layer.self_attention, ours.norm, ours.attention)
             else:
-                _attention(layer.self_attention, own.own_norm, own.own)
-                _attention(layer.attention, own.cross_norm, own.cross)
-            _norm(layer.ffn.layer_norm, own.feed_forward.norm)
-            _linear(layer.ffn.linear_0, own.feed_forward.widen)
-            _linear(layer.ffn.linear_1, own.feed_forward.narrow)
+                _attention(layer.self_attention, ours.own_norm, ours.own)
+                _attention(layer.attention, ours.cross_norm, ours.cross)
+            _norm(layer.ffn.layer_norm, ours.feed_forward.norm)
+            _linear(layer.ffn.linear_0, ours.feed_forward.widen)
+            _linear(layer.ffn.linear_1, ours.feed_forward.narrow)
     names = list(map(str, range(len(table))))  # a token is named by its number
     spec.register_source_vocabulary(names)
     spec.register_target_vocabulary(names)
@@ -83,24 +84,21 @@ def _spec(model: Transformer, longest: int) -> Any:
     return spec
 
 
-class Copy:
-    """In fp32, of the model as it now stands, for sources and outputs of up to `longest` tokens."""
-
-    def __init__(self, model: Transformer, longest: int) -> None:
-        device, threads = model.output_weight.device.type, torch.get_num_threads()
-        with tempfile.TemporaryDirectory() as folder:
-            _spec(model, longest).save(folder)
-            self.inner = import_module("ctranslate2").Translator(
-                folder, device, compute_type="float32", intra_threads=threads
-            )
-
-    def search(self, sources: list[list[int]], beam: int, max_length: int) -> Iterator[list[int]]:
-        """With a beam over 1, it stops by another rule than our search does."""
-        found = self.inner.translate_batch(
-            [list(map(str, tokens)) for tokens in sources],
-            beam_size=beam,
-            max_input_length=0,
-            min_decoding_length=0,
-            max_decoding_length=max_length,
+def translate(
+    model: Any, words: Vocabulary, texts: Sequence[str], limit: int, beam: int = 1, rows: int = ROWS
+) -> list[str]:
+    """Decode with an fp32 copy of the model. A beam over 1 stops by another rule than ours."""
+    encode, device = cache(words.encode), model.output_weight.device.type
+    with tempfile.TemporaryDirectory() as folder:
+        _spec(model, max([limit, *(len(encode(text)) for text in texts)])).save(folder)
+        copy = import_module("ctranslate2").Translator(
+            folder, device, compute_type="float32", intra_threads=torch.get_num_threads()
         )
-        return (list(map(int, one.hypotheses[0])) for one in found)
+    lengths = {"max_input_length": 0, "min_decoding_length": 0, "max_decoding_length": limit}
+
+    def decode(batch: list[list[int]]) -> Iterator[str]:
+        sources = [list(map(str, [*tokens, END])) for tokens in batch]
+        for found in copy.translate_batch(sources, beam_size=beam, **lengths):
+            yield words.decode(list(map(int, found.hypotheses[0])))
+
+    return in_batches(texts, encode, decode, rows // beam)

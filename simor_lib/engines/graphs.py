@@ -13,22 +13,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from simor_lib.engines.torch_engine.batches import Batch, joined
-from simor_lib.engines.torch_engine.learner import Learner, before
-from simor_lib.engines.torch_engine.loss import output_loss
-from simor_lib.models.kinds import Model
+from simor_lib.engines.batches import Batch, joined
+from simor_lib.engines.train import Trainer, output_loss, shift_right
 from simor_lib.models.packing import Block, send, with_padding
 from simor_lib.models.recipe import Recipe
 from simor_lib.models.transformer import Transformer
-from simor_lib.models.triples import Triples
 from simor_lib.models.vocabulary import END, PAD
 
-LARGEST = 2**23  # a batch's cells times the model's width; a larger one keeps the card busy anyway
+LARGEST = 2**23  # a batch's cells times the model's width; a larger one keeps the GPU busy anyway
 Sizes = tuple[int, int, int]  # the rows, and the columns of the source and of the target
 
 
 def _rounded(size: int) -> int:
-    """Up to one of 8, 16, 24, 32, 48, 64, 96, …"""
+    """Round up to one of 8, 16, 24, 32, 48, 64, 96, …"""
     unit = max(2 ** (size.bit_length() - 2), 8)
     return -(-size // unit) * unit
 
@@ -39,18 +36,18 @@ def sizes_for(batch: Batch) -> Sizes:
 
 
 def side_by_side(batch: Batch, sizes: Sizes) -> Block:
-    """The source, what the decoder is given, and the target, each padded to its size."""
+    """Join the source, the decoder's input and the target, each padded to its size."""
     rows, sources, targets = sizes
     cells = np.full((rows, sources + 2 * targets), PAD)
     cells[:, 0] = END  # so that attention has something to look at in a spare row
-    parts = batch.source, before(batch.target), batch.target
+    parts = batch.source, shift_right(batch.target), batch.target
     for start, part in zip((0, sources, sources + targets), parts, strict=True):
         cells[: len(part), start : start + part.shape[1]] = part
     return cells
 
 
 def padded_loss(model: Transformer, cells: Tensor, sizes: Sizes, smoothing: float) -> Tensor:
-    """As `summed_loss`, with no shape that depends on the tokens."""
+    """Compute `summed_loss` with no shape that depends on the tokens."""
     source, given, target = cells.split([sizes[1], sizes[2], sizes[2]], dim=1)
     gold, weight = target.flatten(), model.output_weight
     hidden = model(with_padding(source), with_padding(given)) * (gold != PAD)[:, None]
@@ -64,7 +61,7 @@ class _Graph(NamedTuple):
     loss: Tensor  # written by it, and perhaps by another graph's
 
 
-class Replayer(Learner):
+class CudaGraphTrainer(Trainer):
     keeps_gradients = True  # the graphs add to them where they lie
 
     def __init__(self, model: Transformer, recipe: Recipe, precision: str) -> None:
@@ -104,14 +101,14 @@ class Replayer(Learner):
             work()
         kernels = torch.cuda.CUDAGraph()
         with torch.cuda.graph(kernels, self.memory, self.stream):
-            loss, slopes = work()
-            torch._foreach_add_(self.gradients, list(slopes))
+            loss, grads = work()
+            torch._foreach_add_(self.gradients, list(grads))
         return _Graph(kernels, cells, loss)
 
 
-def learner_for(model: Model | Triples, recipe: Recipe, precision: str) -> Learner:
+def trainer_for(model: torch.nn.Module, recipe: Recipe, precision: str) -> Trainer:
     # Built with CUDA 11, the embeddings' gradient waits for the host, which no graph can record.
     can_record = not (torch.version.cuda or "").startswith("11.")
     if isinstance(model, Transformer) and model.output_weight.is_cuda and can_record:
-        return Replayer(model, recipe, precision)
-    return Learner(model, recipe, precision)
+        return CudaGraphTrainer(model, recipe, precision)
+    return Trainer(model, recipe, precision)
