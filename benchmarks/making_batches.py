@@ -6,8 +6,7 @@ from itertools import chain, islice
 
 from simor_lib import orders
 from simor_lib.datasets import cfq
-from simor_lib.engines.examples import Pools, vocabulary_for
-from simor_lib.engines.torch_engine.batches import Batches
+from simor_lib.engines.batches import Batches, Pools, vocabulary_for
 from simor_lib.parameters.params import Params, load_params
 
 BATCHES = 500

@@ -17,7 +17,7 @@ from torch.torch_version import TorchVersion
 from simor_lib import InputError
 from simor_lib.datasets.paraphrase import Paraphraser, Pretrained
 from simor_lib.engines import installed
-from simor_lib.engines.pretrained import PretrainedTranslator
+from simor_lib.engines.huggingface import PretrainedTranslator
 from simor_lib.models.recipe import Hardware
 
 TEXTS = ["a dog runs over the green field", "", "two men sit"]

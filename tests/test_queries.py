@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from simor_lib import InputError, permute_clauses, queries_match, rename_variables
 from simor_lib.base.pairs import Pair
 from simor_lib.datasets.generated_queries import generate_queries
-from simor_lib.engines.examples import shuffled_range
+from simor_lib.engines.batches import shuffled_range
 from simor_lib.study.augment import original_share, ways_to_write
 from simor_lib.targets.cfq import parse_query
 from simor_lib.targets.draws import LazyPairs, draw_as_paper

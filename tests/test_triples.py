@@ -10,7 +10,7 @@ from simor_lib import Arm, Data, InputError, Recipe, Study, load_run, queries_ma
 from simor_lib.base.pairs import Pair
 from simor_lib.data.download import DataFolder
 from simor_lib.datasets.cfq_files import load_cfq
-from simor_lib.models.kinds import build_model
+from simor_lib.engines.torch_engine import build_model
 from simor_lib.models.packing import padded
 from simor_lib.models.triples import SURE
 from simor_lib.models.vocabulary import END, SPECIALS

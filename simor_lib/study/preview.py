@@ -9,7 +9,7 @@ from itertools import islice
 
 import pandas as pd
 
-from simor_lib.base.pairs import by_source
+from simor_lib.base.pairs import Pair, by_source
 from simor_lib.data.caveats import caveats
 from simor_lib.data.dataset import Data
 from simor_lib.show.formats import listed
