@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from simor_lib.data.generated_queries import generate_queries
 
 from simor_lib import Arm, Data, Recipe
 from simor_lib.base.storage import digest
+from simor_lib.datasets.generated_queries import generate_queries
 from simor_lib.engines.encoding import EncodedOrders, encoded
 from simor_lib.models.vocabulary import Words
 from simor_lib.study import augment

@@ -15,6 +15,7 @@ from simor_lib import Recipe
 from simor_lib.base.pairs import Pair
 from simor_lib.base.storage import digest
 from simor_lib.datasets.generated_queries import generate_queries
+from simor_lib.engines.batches import Batch, Batches, Pools, by_length
 from simor_lib.engines.encoding import Encoded, EncodedOrders, encoded
 from simor_lib.engines.train import Trainer, summed_loss
 from simor_lib.models.packing import padded
