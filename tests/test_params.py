@@ -92,7 +92,7 @@ def test_only_picks_conditions():
 
 
 def test_a_grid_past_the_limit_is_refused():
-    with pytest.raises(InputError, match="more than the 10,000 runs"):
+    with pytest.raises(InputError, match="runs are more than the 10,000"):
         selected(tiny(seeds=list(range(500))))
 
 
