@@ -29,6 +29,7 @@ from simor_lib.study.curves import is_rising
 
 __all__ = ["Family", "Prose", "Sentence", "Term", "Texts", "declared", "drawn", "executing"]
 __all__ += ["is_rising", "kept_models", "one_run", "plan", "run_all", "run_one"]
+__all__ += ["picture", "published", "save", "show", "start", "table", "with_spread"]
 
 About = Literal["papers", "one run", "your data", "targets"]
 Saved = TypeVar("Saved", bound=Output | None)
