@@ -19,6 +19,8 @@ PARTS = {
     "training": ("training.measure", "Ours", OPENNMT),
     "decoding": ("decoding.beside_opennmt", "Ours", OPENNMT),
     "ctranslate2": ("decoding.beside_ctranslate2", "Ours", "CTranslate2"),
+    "sampling": ("distribution.beside_opennmt", "Ours", OPENNMT),
+    "sampling-ctranslate2": ("distribution.beside_ctranslate2", "Ours", "CTranslate2"),
     "scoring": ("scoring.measure", "Ours", "sacreBLEU"),
     "memory": ("memory.peaks", "Ours", OPENNMT),
     "growth": ("memory.growth", "Ten times", "Usual"),

@@ -1,5 +1,6 @@
 """The benchmarks run, on tiny models. What they time is not looked at."""
 
+import re
 import subprocess
 import sys
 
@@ -38,6 +39,15 @@ def test_the_comparisons_run_and_both_sides_give_the_same_answers(tmp_path):
     greedy = [line for line in printed.splitlines() if "greedy" in line]
     assert ["100.0% the same output" in line for line in greedy] == [True] * 4
     assert printed.count("the same scores") == 2
+
+
+@needs_opennmt
+def test_the_rivals_sample_and_score_from_our_distribution(tmp_path):
+    printed = bench(tmp_path, "sampling", "sampling-ctranslate2")
+    notes = re.findall(r"([\d.]+) and ([\d.]+) (words|nats) each", printed)
+    assert [unit for *_, unit in notes] == ["words", "nats"] * 4
+    for ours, theirs, _ in notes:  # OpenNMT-py leaves some probability on the special tokens
+        assert float(ours) == pytest.approx(float(theirs), rel=0.1)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a card")

@@ -84,16 +84,20 @@ def _spec(model: Transformer, longest: int) -> Any:
     return spec
 
 
+def copy_of(model: Transformer, longest: int) -> Any:
+    device, threads = model.output_weight.device.type, torch.get_num_threads()
+    with tempfile.TemporaryDirectory() as folder:
+        _spec(model, longest).save(folder)
+        load = import_module("ctranslate2").Translator
+        return load(folder, device, compute_type="float32", intra_threads=threads)
+
+
 def translate(
     model: Any, words: Vocabulary, texts: Sequence[str], limit: int, beam: int = 1, rows: int = ROWS
 ) -> list[str]:
     """Decode with an fp32 copy of the model. A beam over 1 stops by another rule than ours."""
-    encode, device = cache(words.encode), model.output_weight.device.type
-    with tempfile.TemporaryDirectory() as folder:
-        _spec(model, max([limit, *(len(encode(text)) for text in texts)])).save(folder)
-        copy = import_module("ctranslate2").Translator(
-            folder, device, compute_type="float32", intra_threads=torch.get_num_threads()
-        )
+    encode = cache(words.encode)
+    copy = copy_of(model, max([limit, *(len(encode(text)) for text in texts)]))
     lengths = {"max_input_length": 0, "min_decoding_length": 0, "max_decoding_length": limit}
 
     def decode(batch: list[list[int]]) -> Iterator[str]:

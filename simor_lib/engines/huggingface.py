@@ -178,7 +178,7 @@ class Tokens:
             for is_own, run in groupby(tokens, lambda token: token >= FIRST_OWN)
         )
 
-    def for_model(self, tokens: list[int]) -> list[int]:
+    def for_model(self, tokens: Sequence[int]) -> list[int]:
         """Turn our numbers into the model's, in which the bytes come last."""
         return [(token - FIRST_OWN) % len(self) for token in tokens]
 

@@ -1,11 +1,12 @@
 """This engine fine-tunes a Hugging Face model in our training loop. A recipe's model chooses it."""
 
+import inspect
 import json
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -27,12 +28,13 @@ from simor_lib.engines.checkpoints import (
     write_tensors,
 )
 from simor_lib.engines.devices import use_hardware
+from simor_lib.engines.distribution import Autoregressive, ForeignDecoder
 from simor_lib.engines.huggingface import Tokens, explaining, original
 from simor_lib.engines.search import in_batches
 from simor_lib.engines.train import Trainer, run_training
 from simor_lib.models.packing import Block
 from simor_lib.models.recipe import OMITTED_DEFAULTS, Hardware, Recipe
-from simor_lib.models.vocabulary import END
+from simor_lib.models.vocabulary import END, SPECIALS
 
 # Under its usual name, transformers would load the run, and drop what the model spells in bytes.
 CONFIG = "run-config.json"
@@ -47,8 +49,41 @@ def opening_of(model: Any, tokens: Tokens) -> list[int]:
     return [next(token for token in starts if token is not None), *forced]
 
 
+class _Decoder(ForeignDecoder):
+    def __init__(self, translator: "FineTuned", sources: Sequence[Sequence[int]]) -> None:
+        self.model, (self.numbers, self.unwritten) = translator.model, translator.numbering
+        inputs = translator.inputs(sources)
+        self.cache: Any = None
+        accepted = inspect.signature(self.model.forward).parameters
+        self.cache_name = "cache" if "cache" in accepted else "past_key_values"  # its older name
+        self.encoded: Any = self.model.get_encoder()(**inputs)[0]
+        self.mask: Any = inputs["attention_mask"]
+        self.opening: Any = translator.padded([translator.opening] * len(sources))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        """The model's opening stands in for the first token, START."""
+        given = tokens if self.opening is None else torch.cat([self.opening, tokens[:, 1:]], 1)
+        found = self.model(
+            encoder_outputs=(self.encoded,),
+            decoder_input_ids=given,
+            attention_mask=self.mask,
+            use_cache=True,
+            **{self.cache_name: self.cache},
+        )
+        self.opening, self.cache = None, found[self.cache_name]
+        return found.logits[:, -tokens.shape[1] :]
+
+    def select(self, rows: Tensor) -> None:
+        tensors = self.encoded, self.mask, self.opening
+        self.encoded, self.mask, self.opening = (x if x is None else x[rows] for x in tensors)
+        if isinstance(self.cache, tuple):  # as transformers 4 has it for some models
+            self.cache = tuple(tuple(x[rows] for x in layer) for layer in self.cache)
+        elif self.cache is not None:
+            self.cache.reorder_cache(rows)
+
+
 @dataclass(frozen=True)
-class FineTuned:
+class FineTuned(Autoregressive):
     model: Any
     vocabulary: Tokens
     recipe: Recipe
@@ -74,7 +109,7 @@ class FineTuned:
         block = pad_sequence(list(map(torch.tensor, rows)), batch_first=True, padding_value=blank)
         return block.to(self.model.device)
 
-    def inputs(self, sources: Sequence[list[int]]) -> dict[str, Tensor]:
+    def inputs(self, sources: Sequence[Sequence[int]]) -> dict[str, Tensor]:
         """A source that the model has too few positions for is cut."""
         tokens, (before, after) = self.vocabulary, self.vocabulary.frames["text"]
         rows = [[*before, *tokens.for_model(row[: tokens.room]), *after] for row in sources]
@@ -82,15 +117,30 @@ class FineTuned:
         return {"input_ids": self.padded(rows), "attention_mask": mask}
 
     def translate(self, texts: Sequence[str], beam: int) -> list[str]:
-        size = huggingface.batch_size(self.model.device, beam)
-        return in_batches(texts, self.vocabulary.encode_source, partial(self._write, beam), size)
+        write = partial(self._write, beam)
+        return in_batches(texts, self.vocabulary.encode_source, write, self.batch_size(beam))
+
+    def batch_size(self, beam: int) -> int:
+        return huggingface.batch_size(self.device, beam)
+
+    def start(self, sources: Sequence[Sequence[int]], beam: int) -> _Decoder:
+        return _Decoder(self, sources)
+
+    @cached_property
+    def numbering(self) -> tuple[Tensor, Tensor]:
+        """This holds a `ForeignDecoder`'s `numbers` and `unwritten`."""
+        tokens, suppressed = self.vocabulary, self.model.generation_config.suppress_tokens
+        ordinary = tokens.for_model(range(len(SPECIALS), len(SPECIALS) + len(tokens)))
+        numbers = torch.tensor([self.end] * len(SPECIALS) + ordinary, device=self.device)
+        unwritten = [*range(END), *tokens.from_model([self.end, *suppressed])]
+        return numbers, numbers.new_tensor(unwritten)
 
     def _write(self, beam: int, sources: list[list[int]]) -> Iterator[str]:
         found = self.model.generate(
             **self.inputs(sources),
             decoder_input_ids=self.padded([self.opening] * len(sources)),
             num_beams=beam,
-            max_new_tokens=min(self.recipe.max_length, self.vocabulary.room),
+            max_new_tokens=self.max_length,
         )
         for row in found[:, len(self.opening) :].tolist():
             written = list(takewhile(self.end.__ne__, row))

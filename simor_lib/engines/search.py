@@ -20,10 +20,12 @@ from simor_lib.models.vocabulary import END, START
 SAMPLE_FROM_TOP = 50  # the default of transformers, which runs the pretrained paraphrasers
 GROUP = 16
 STEPS_BETWEEN_WAITS = 8  # in greedy decoding on a GPU, which must report who has finished
+Step = Callable[[Tensor], Tensor]
 Input = TypeVar("Input", bound=Sized)
 # Each model that writes token by token has:
 #   output_weight          [vocabulary, W]; the decoder's output times its transpose is the logits
-#   model(source, target)  the decoder's output at each token of whole targets, [N, W]
+#   model(source, target)  the decoder's output at each token of whole targets, [N, W]; with
+#                          `owners`, the one block of targets shares these sources
 #   start(source, beam)    a state to decode from, with `follow` and `keep` for the search
 #   step(tokens, state)    each row's next token, [B, K] -> the decoder's output there, [B * K, W]
 Model = Convolutional | Recurrent | Transformer
@@ -69,21 +71,26 @@ def candidates(
     return totals, chosen // per_beam, tokens.view(len(scores), -1).gather(1, chosen)
 
 
-def _logits(model: Model, tokens: Tensor, state: Any) -> Tensor:
-    logits = model.step(tokens, state) @ model.output_weight.T
+def logits_of(model: Model, hidden: Tensor) -> Tensor:
+    logits = hidden @ model.output_weight.T
     logits[:, :END] = -math.inf  # the other special tokens are never written
     return logits
 
 
-def _greedy(model: Model, state: Any, count: int, max_length: int) -> list[list[int]]:
-    device = model.output_weight.device
+def _argmax(logits: Tensor) -> Tensor:
+    """NumPy's argmax is vectorised, and on a CPU torch's is not."""
+    return torch.from_numpy(logits.numpy().argmax(1)) if logits.is_cpu else logits.argmax(1)
+
+
+def decode_rows(
+    step: Step, state: Any, tokens: Tensor, max_length: int, choose: Step = _argmax
+) -> list[list[int]]:
+    """Write one output after each of [B] first tokens. `choose` picks tokens from the logits."""
+    count, device = len(tokens), tokens.device
     outputs = torch.full((count, max_length + 1), END, device=device)
     sentences = torch.arange(count, device=device)  # [B]: their places in `outputs`
-    tokens = torch.full((count,), START, device=device)
     for length in range(max_length):
-        logits = _logits(model, tokens[:, None], state)
-        # NumPy's argmax is vectorised, and on a CPU torch's is not.
-        tokens = torch.from_numpy(logits.numpy().argmax(1)) if logits.is_cpu else logits.argmax(1)
+        tokens = choose(logits := step(tokens[:, None]))
         outputs[sentences, length] = tokens
         if not logits.is_cpu and (length + 1) % STEPS_BETWEEN_WAITS:
             continue
@@ -107,8 +114,12 @@ def search(
     """For each source, return the output found with the highest log probability per token."""
     device, count = model.output_weight.device, len(source)
     state: Any = model.start(pack([source], device), beam)
+
+    def step(tokens: Tensor) -> Tensor:
+        return logits_of(model, model.step(tokens, state))
+
     if beam == 1 and generator is None:
-        return _greedy(model, state, count, max_length)
+        return decode_rows(step, state, torch.full((count,), START, device=device), max_length)
     outputs: list[list[int]] = [[] for _ in source]
     sentences = torch.arange(count, device=device)  # [B]: their places in `outputs`
     best = torch.full((count,), -math.inf, device=device)  # [B]: of a finished output
@@ -117,7 +128,7 @@ def search(
     prefixes = torch.full((count, 1, 1), START, device=device)  # [B, K, length]
 
     for length in range(1, max_length + 2):
-        log_p = _logits(model, prefixes[..., -1], state).log_softmax(dim=1)
+        log_p = step(prefixes[..., -1]).log_softmax(dim=1)
         if length > max_length:
             log_p[:, END + 1 :] = -math.inf
         # Of 2K candidates at most K are END, so K are left to go on with.
@@ -150,10 +161,10 @@ def search(
 def in_batches(
     texts: Sequence[str],
     encode: Callable[[str], Input],
-    decode: Callable[[list[Input]], Iterable[str]],
+    decode: Callable[[list[Input]], Iterable[Any]],
     size: int,
     label: str = "decoding",
-) -> list[str]:
+) -> list[Any]:
     """Decode in batches of like length. Return the outputs in order, empty for an empty text."""
     inputs = {place: encode(text) for place, text in enumerate(texts) if text.strip()}
     places = sorted(inputs, key=lambda place: len(inputs[place]))

@@ -4,18 +4,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import torch
+from torch import Tensor
 
+from simor_lib.base.errors import InputError
 from simor_lib.engines import checkpoints, ctranslate
 from simor_lib.engines.batches import vocabulary_for
 from simor_lib.engines.devices import use_hardware
+from simor_lib.engines.distribution import Autoregressive, Tokens
 from simor_lib.engines.graphs import trainer_for
-from simor_lib.engines.search import Model, in_batches, search
+from simor_lib.engines.search import Model, in_batches, logits_of, search
 from simor_lib.engines.train import Trainer, run_training
 from simor_lib.models.convolutional import Convolutional
-from simor_lib.models.packing import padded
+from simor_lib.models.packing import Block, Packed, pack, padded
 from simor_lib.models.recipe import Hardware, Recipe
 from simor_lib.models.recurrent import Recurrent
 from simor_lib.models.transformer import Transformer
@@ -30,7 +33,7 @@ def build_model(recipe: Recipe, vocabulary_size: int) -> Model | Triples:
 
 
 @dataclass(frozen=True)
-class TorchTranslator:
+class TorchTranslator(Autoregressive):
     model: Model | Triples
     vocabulary: Vocabulary
     recipe: Recipe
@@ -42,8 +45,7 @@ class TorchTranslator:
 
     def by_torch(self, texts: Sequence[str], beam: int, seed: int | None = None) -> list[str]:
         model, limit = self.model, self.recipe.max_length
-        device = next(model.parameters()).device
-        generator = None if seed is None else torch.Generator(device).manual_seed(seed)
+        generator = None if seed is None else torch.Generator(self.device).manual_seed(seed)
 
         def decode(batch: list[list[int]]) -> Iterable[str]:
             source = padded([[*tokens, END] for tokens in batch])
@@ -51,9 +53,30 @@ class TorchTranslator:
                 return map(self.vocabulary.decode, model.likely(source, limit))
             return map(self.vocabulary.decode, search(model, source, beam, limit, generator))
 
-        size = self.recipe.decoding_batch(beam, device.type == "cuda")
-        size = DECODED_TOGETHER if isinstance(model, Triples) else size
+        size = DECODED_TOGETHER if isinstance(model, Triples) else self.batch_size(beam)
         return in_batches(texts, self.vocabulary.encode, decode, size)
+
+    @property
+    def _writer(self) -> Model:
+        if isinstance(self.model, Triples):
+            raise InputError(
+                "model 'triples' has no distribution over texts: it gives each triple a chance of "
+                "its own, and writes them in a fixed order. Use predict, or another model."
+            )
+        return self.model
+
+    def _packed(self, sources: Sequence[Tokens]) -> Packed:
+        return pack([padded([[*tokens, END] for tokens in sources])], self.device)
+
+    def start(self, sources: Sequence[Tokens], beam: int) -> Any:
+        return self._writer.start(self._packed(sources), beam)
+
+    def next_logits(self, state: Any, tokens: Tensor) -> Tensor:
+        return logits_of(self._writer, self._writer.step(tokens, state))
+
+    def all_logits(self, sources: Sequence[Tokens], owners: Tensor, given: Block) -> Tensor:
+        hidden = self._writer(self._packed(sources), pack([given], self.device), owners)
+        return logits_of(self._writer, hidden)
 
     def describe(self, folder: Path) -> None:
         stored = self.vocabulary.stored()

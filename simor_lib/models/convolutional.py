@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.parametrizations import weight_norm
 
-from simor_lib.models.layers import DecoderState, Dropout, Memory, attend
+from simor_lib.models.layers import DecoderState, Dropout, Memory, attend, for_rows
 from simor_lib.models.packing import Heads, Packed, extents
 from simor_lib.models.recipe import Recipe
 
@@ -105,8 +105,8 @@ class Convolutional(nn.Module):
         sides = blocks.split(keys), blocks.split(values), blocks.padding_masks()
         return list(zip(*sides, strict=True))
 
-    def forward(self, source: Packed, target: Packed) -> Tensor:
-        memories, blocks = self.encode(source), Heads(target, 1)
+    def forward(self, source: Packed, target: Packed, owners: Tensor | None = None) -> Tensor:
+        memories, blocks = for_rows(self.encode(source), owners), Heads(target, 1)
         embedded = self.dropout(self.target_embedding(target.tokens, target.places))
         x = self.decoder_in(embedded)
         for layer in self.decoder:

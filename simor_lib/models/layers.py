@@ -89,6 +89,13 @@ def attend(queries: Tensor, memory: Memory, dropout: Dropout) -> Tensor:
     return torch.bmm(dropout(scores.softmax(2)), values.flatten(0, 1)).view(queries.shape)
 
 
+def for_rows(memories: list[Memory], owners: Tensor | None) -> list[Memory]:
+    """Repeat encoded sources, so that each row has that of its owner. None leaves one row each."""
+    if owners is None:
+        return memories
+    return [(k[owners], v[owners], cast(Tensor, mask)[owners]) for k, v, mask in memories]
+
+
 class DecoderState:
     """A decoder keeps this between steps: the encoded sources, and [B, K, any] for the rows."""
 
@@ -104,6 +111,11 @@ class DecoderState:
 
     def join(self, blocks: list[Tensor]) -> Tensor:
         return blocks[0].transpose(1, 2).flatten(2).flatten(0, 1)
+
+    def select(self, owners: Tensor) -> None:
+        """Go on with these sentences, which may repeat."""
+        self.source = for_rows(self.source, owners)
+        self.past, self.rows = [x[owners] for x in self.past], [x[owners] for x in self.rows]
 
     def follow(self, parents: Tensor) -> None:
         """Each row goes on from this row of its sentence: [B, K]."""

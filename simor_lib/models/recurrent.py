@@ -9,7 +9,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from simor_lib.models.layers import DecoderState, Dropout, Memory, attend
+from simor_lib.models.layers import DecoderState, Dropout, Memory, attend, for_rows
 from simor_lib.models.packing import Heads, Packed, extents
 from simor_lib.models.recipe import Recipe
 
@@ -84,12 +84,12 @@ class Recurrent(nn.Module):
         context = heads.join([attend(q, memory, self.attention_dropout) for q, memory in parts])
         return self.dropout(self.combine(torch.cat([x, context], dim=1)).tanh())
 
-    def forward(self, source: Packed, target: Packed) -> Tensor:
+    def forward(self, source: Packed, target: Packed, owners: Tensor | None = None) -> Tensor:
         memories, firsts = self.encode(source)
         x, blocks = self.embedding(target.tokens), Heads(target, 1)
         for layer, first in zip(self.decoder, firsts, strict=True):
-            x = layer(self.dropout(x), blocks, first)
-        return self.with_context(x, blocks, memories)
+            x = layer(self.dropout(x), blocks, first if owners is None else first[owners])
+        return self.with_context(x, blocks, for_rows(memories, owners))
 
     def start(self, source: Packed, beam: int) -> DecoderState:
         memories, firsts = self.encode(source)

@@ -18,6 +18,7 @@ from simor_lib.models.layers import (
     Linear,
     Memory,
     attend,
+    for_rows,
     linear,
     rounded_up,
 )
@@ -185,11 +186,11 @@ class Transformer(nn.Module):
         x = self.encoder_norm(x)
         return [cast(DecoderLayer, layer).cross.memories(x, heads, masks) for layer in self.decoder]
 
-    def forward(self, source: Packed, target: Packed) -> Tensor:
+    def forward(self, source: Packed, target: Packed, owners: Tensor | None = None) -> Tensor:
         """The decoder's output at each token of whole targets, [N, W]."""
         (x, rope), heads = self.embed_packed(target), Heads(target, self.heads)
         for layer, memories in zip(self.decoder, self.encode(source), strict=True):
-            x = layer(x, heads, memories, rope)
+            x = layer(x, heads, for_rows(memories, owners), rope)
         return self.decoder_norm(x)
 
     def start(self, source: Packed, beam: int) -> Cache:

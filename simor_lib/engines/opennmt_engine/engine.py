@@ -37,12 +37,13 @@ from simor_lib.engines import ENDED, Notes, TrainingLog, Validate
 from simor_lib.engines.batches import Pools, filled, made_ahead, vocabulary_for
 from simor_lib.engines.checkpoints import Checkpoints, damaged, read_description
 from simor_lib.engines.devices import device_name, use_hardware
+from simor_lib.engines.distribution import Autoregressive, ForeignDecoder, Tokens
 from simor_lib.engines.opennmt_engine import files
 from simor_lib.engines.search import in_batches
 from simor_lib.engines.train import sizes
 from simor_lib.models.packing import padded
 from simor_lib.models.recipe import Batching, Hardware, Recipe
-from simor_lib.models.vocabulary import SPECIALS, UNKNOWN, Vocabulary
+from simor_lib.models.vocabulary import END, SPECIALS, UNKNOWN, Vocabulary
 
 NEVER = 2**62  # a number of steps
 STEPS_AT_ONCE = 50  # between looks at the trainer; it empties the GPU's cache each time it starts
@@ -154,8 +155,30 @@ class Setup:
             Path(f"{scratch}_step_{step}.pt").replace(scratch)
 
 
+class _Decoder(ForeignDecoder):
+    def __init__(self, model: Any, batch: dict[str, Tensor], numbers: Tensor) -> None:
+        self.model, self.numbers, self.step = model, numbers, 0
+        self.unwritten = torch.arange(END, device=numbers.device)
+        self.encoded, last, self.lengths = model.encoder(batch["src"], batch["srclen"])
+        model.decoder.init_state(batch["src"], self.encoded, last)
+        if hasattr(model.decoder, "_init_cache"):  # else it holds the last batch's keys and values
+            model.decoder._init_cache(self.encoded)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        step = self.step if tokens.shape[1] == 1 else None  # None stands for whole targets
+        self.step += 1
+        hidden, _ = self.model.decoder(
+            tokens[..., None], self.encoded, src_len=self.lengths, step=step
+        )
+        return self.model.generator(hidden)
+
+    def select(self, rows: Tensor) -> None:
+        self.encoded, self.lengths = self.encoded[rows], self.lengths[rows]
+        self.model.decoder.map_state(lambda state, _: state[rows])
+
+
 @dataclass(frozen=True)
-class OpenNMTTranslator:
+class OpenNMTTranslator(Autoregressive):
     model: Any
     vocabs: dict[str, Any]
     model_options: Namespace
@@ -163,8 +186,8 @@ class OpenNMTTranslator:
     recipe: Recipe
 
     def translate(self, texts: Sequence[str], beam: int) -> list[str]:
-        options, on_gpu = copy(self._search_options), self.model.generator.weight.is_cuda
-        options.beam_size, options.gpu = beam, 0 if on_gpu else -1
+        options = copy(self._search_options)
+        options.beam_size, options.gpu = beam, 0 if self.device.type == "cuda" else -1
         options.random_sampling_topk = int(beam == 1)  # this selects its greedy search
         scorer = GNMTGlobalScorer.from_opt(options)
         search = Translator.from_opt(self.model, self.vocabs, options, self.model_options, scorer)
@@ -176,8 +199,10 @@ class OpenNMTTranslator:
                 tokens = map(ours.__getitem__, best.tolist())
                 yield self.vocabulary.decode([token for token in tokens if token not in SPECIALS])
 
-        size = self.recipe.decoding_batch(beam, on_gpu)
-        return in_batches(texts, self.vocabulary.encode, decode, size)
+        return in_batches(texts, self.vocabulary.encode, decode, self.batch_size(beam))
+
+    def start(self, sources: Sequence[Tokens], beam: int) -> _Decoder:
+        return _Decoder(self.model, self._batch(sources), self._numbers)
 
     @cached_property
     def _search_options(self) -> Namespace:
@@ -187,10 +212,10 @@ class OpenNMTTranslator:
     def _numbers(self) -> Tensor:
         """This holds OpenNMT-py's number for each of our tokens."""
         numbers = self.vocabs["tgt"](files.spellings(self.vocabulary))
-        return torch.tensor(numbers, device=self.model.generator.weight.device)
+        return torch.tensor(numbers, device=self.device)
 
-    def _batch(self, sources: list[list[int]]) -> dict[str, Tensor]:
-        rows = [tokens or [UNKNOWN] for tokens in sources]
+    def _batch(self, sources: Sequence[Tokens]) -> dict[str, Tensor]:
+        rows = [[*tokens] or [UNKNOWN] for tokens in sources]
         lengths = self._numbers.new_tensor(list(map(len, rows)))
         return {"src": self._numbers[torch.from_numpy(padded(rows)), None], "srclen": lengths}
 
