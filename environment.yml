@@ -12,4 +12,5 @@ dependencies:
       - numpy<2
       - pyarrow<26 # for NumPy 1
       - transformers<4.52 # later ones refuse the WMT19 models' .bin files on this torch
+      - peft<0.17 # for that transformers
       - --editable .

@@ -15,11 +15,12 @@ from simor_lib.engines import distribution, get_engine
 from simor_lib.models.transformer import Transformer
 
 # The likeliest first token of the first source does not begin its likeliest target.
-COUNTS = {"q": {"b b": 4, "a a": 3, "a b a": 2, "a": 1}, "r s t": {"b": 7, "a b": 3}}
+COUNTS = {"q": {"no no": 4, "a a": 3, "a no a": 2, "a": 1}, "r s t": {"no": 7, "a no": 3}}
 PAIRS = [Pair(s, t) for s, counts in COUNTS.items() for t in Counter(counts).elements()]
-LONGEST = 3
-EVERY_TEXT = [" ".join(w) for n in range(LONGEST + 1) for w in product("abqrst", repeat=n)]
+LONGEST, WORDS = 3, ["a", "no", "q", "r", "s", "t"]
+EVERY_TEXT = [" ".join(w) for n in range(LONGEST + 1) for w in product(WORDS, repeat=n)]
 KINDS = ["torch/transformer", "torch/rnn", "torch/cnn", "pretrained/t5", "pretrained/bart"]
+KINDS += ["pretrained/gpt2", "pretrained/llama"]
 KINDS += [pytest.param(f"opennmt/{kind}", marks=needs_opennmt) for kind in ("transformer", "rnn")]
 
 
@@ -47,7 +48,7 @@ def test_the_known_distribution_is_learnt(model):
         assert chances(model, source, list(counts)) == pytest.approx(wanted, abs=0.03)
     first, second = model.n_best(COUNTS, 4)
     assert (first, second[:2]) == tuple(map(list, COUNTS.values()))
-    assert model.n_best(["q"], 1) == [["b b"]]
+    assert model.n_best(["q"], 1) == [["no no"]]
     assert model.predict(["q"])[0].startswith("a")
 
 
@@ -66,7 +67,14 @@ def test_a_seed_repeats_its_samples_and_temperature_moves_them(model):
 
 
 def test_a_score_does_not_depend_on_its_batch(model, monkeypatch):
-    pairs = [("r s t", "a b"), ("q", "b b a a b"), ("", "a"), ("r", ""), ("q", "a"), ("s", "b")]
+    pairs = [
+        ("r s t", "a no"),
+        ("q", "no no a a no"),
+        ("", "a"),
+        ("r", ""),
+        ("q", "a"),
+        ("s", "no"),
+    ]
     alone = [model.log_probability([source], [target])[0] for source, target in pairs]
     assert model.log_probability(*zip(*pairs, strict=True)) == pytest.approx(alone, abs=1e-3)
     monkeypatch.setattr(distribution, "MOST_SCORED", 8)
@@ -83,9 +91,15 @@ def test_a_list_is_distinct_ordered_and_the_same_beside_other_sources(model):
         assert set(outputs) == set(*model.n_best([source], 7))
 
 
+def test_a_target_is_scored_as_it_is_written(model):
+    """A model of words writes no spaces of its own."""
+    plain, spaced = chances(model, "r s t", ["no", " no"])
+    assert spaced < plain / 10 if model._translator.recipe.is_pretrained else spaced == plain
+
+
 def test_empty_sources_keep_their_places(model):
     assert [x == ["", ""] for x in model.sample(["", "q", " "], 2)] == [True, False, True]
-    assert model.n_best(["", "q"], 1) == [[""], ["b b"]]
+    assert model.n_best(["", "q"], 1) == [[""], ["no no"]]
     assert model.log_probability(["", ""], ["", "a"]) == [0, -math.inf]
     assert model.sample([]) == model.n_best([]) == model.log_probability([], []) == []
 
@@ -102,7 +116,7 @@ def test_a_wide_beam_ranks_every_text_and_no_token_is_cut_from_samples(tmp_path,
     assert [chance[text] for text in found] == pytest.approx(sorted(chance.values())[::-1], 1e-3)
     (drawn,) = model.sample(["q"], 3000, temperature=5)
     assert set(drawn) <= set(EVERY_TEXT)
-    assert set(" ".join(drawn).split()) == set("abqrst")
+    assert set(" ".join(drawn).split()) == set(WORDS)
     assert chances(model, "q", ["unknown", "a a a a"]) == [0, 0]
 
 
@@ -134,7 +148,7 @@ def test_wrong_arguments_are_named(tmp_path):
         (lambda: model.sample(["q"], temperature=math.nan), "temperature cannot be nan"),
         (lambda: model.sample(["q"], seed=-1), "seed cannot be -1"),
         (lambda: model.log_probability(["q"], "a"), "targets must be a list"),
-        (lambda: model.log_probability(["q"], ["a", "b"]), "1 sources, but 2 targets"),
+        (lambda: model.log_probability(["q"], ["a", "no"]), "1 sources, but 2 targets"),
     ]:
         with pytest.raises(InputError, match=message):
             call()

@@ -62,13 +62,39 @@ def make_bart(folder):
     return transformers.BartTokenizer.from_pretrained(folder), model
 
 
+def byte_level(folder):
+    write_vocabulary(folder / "vocab.json", ["<|endoftext|>", *sorted(ByteLevel.alphabet()), "Ġa"])
+    (folder / "merges.txt").write_text("#version: 0.2\nĠ a\n", "utf-8")
+    return transformers.GPT2TokenizerFast.from_pretrained(folder)
+
+
+def make_gpt2(folder):
+    """With learnt positions, no chat template, and no token for padding."""
+    tokenizer, sizes = byte_level(folder), {"n_embd": 32, "n_layer": 1, "n_head": 2}
+    ends = {"bos_token_id": 0, "eos_token_id": 0, "initializer_range": 0.2}
+    config = transformers.GPT2Config(vocab_size=len(tokenizer), n_positions=48, **sizes, **ends)
+    return tokenizer, transformers.GPT2LMHeadModel(config)
+
+
+def make_llama(folder):
+    """Its template has a special token, and a space that joins a source's first token."""
+    tokenizer, sizes = byte_level(folder), {"hidden_size": 32, "intermediate_size": 32}
+    tokenizer.chat_template = (
+        "Q: {{ messages[0].content }}{{ eos_token }}{% if add_generation_prompt %}A:{% endif %}"
+    )
+    sizes |= {"num_hidden_layers": 1, "num_attention_heads": 2, "initializer_range": 0.2}
+    config = transformers.LlamaConfig(vocab_size=len(tokenizer), **sizes)
+    return tokenizer, transformers.LlamaForCausalLM(config)
+
+
 MAKERS = {"t5": make_t5, "flan": make_flan, "bart": make_bart, "marian": make_marian}
+DECODERS = {"gpt2": make_gpt2, "llama": make_llama}
 
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
     folders = {}
-    for name, make in (MAKERS | {"fsmt": make_fsmt}).items():
+    for name, make in (MAKERS | DECODERS | {"fsmt": make_fsmt}).items():
         torch.manual_seed(0)
         folders[name] = tmp_path_factory.mktemp(name)
         for part in make(folders[name]):
@@ -156,9 +182,12 @@ def test_a_model_learns_its_targets_and_loads_without_its_origin(models, tmp_pat
     assert all(p.is_file() and str(origin).encode() not in p.read_bytes() for p in folder.iterdir())
 
 
-@pytest.mark.parametrize("name", ["flan", "bart"])
-def test_a_resumed_training_equals_an_unbroken_one(models, tmp_path, monkeypatch, name):
-    whole, broken = (training(models[name], tmp_path / own) for own in "ab")
+@pytest.mark.parametrize(
+    ("name", "rank"),
+    [("flan", 0), ("bart", 0), ("marian", 0), ("gpt2", 0), ("llama", 2), ("t5", 2)],
+)
+def test_a_resumed_training_equals_an_unbroken_one(models, tmp_path, monkeypatch, name, rank):
+    whole, broken = (training(models[name], tmp_path / own, lora_rank=rank) for own in "ab")
     for step in (1, 4):
         kill_at(step, broken, monkeypatch)
     assert_same(broken, whole)
@@ -250,7 +279,8 @@ def with_its_own_code(folder):
         (without_a_weight, "lacks 1 of its weights, such as decoder.final_layer_norm"),
         (without_a_tokenizer, "tokenizer"),
         (with_its_own_code, "Could not load.*custom code"),
-        (transformers.GPT2Config().save_pretrained, "is a gpt2, not an encoder-decoder"),
+        (transformers.BertConfig().save_pretrained, "is a bert, not an encoder-decoder"),
+        (transformers.ViTConfig().save_pretrained, "is a vit, not an encoder-decoder"),
         (lambda folder: (folder / "model.safetensors").write_text("cut"), "Could not load"),
         (shutil.rmtree, "Could not load"),
     ],

@@ -73,6 +73,10 @@ def read_tensors(path: Path, advice: str = RETRAIN) -> tuple[dict[str, Tensor], 
     return tensors, text
 
 
+def trainable(model: torch.nn.Module) -> dict[str, Tensor]:
+    return {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+
+
 @dataclass
 class Checkpoints:
     """One file holds the weights, Adam's moments, the random state, the notes and a loop's `state`.
@@ -98,7 +102,7 @@ class Checkpoints:
             tensors = {"random": torch.get_rng_state()}
             if next(self.model.parameters()).is_cuda:
                 tensors["random_on_card"] = torch.cuda.get_rng_state()
-            tensors |= {f"weight/{name}": x for name, x in self.model.named_parameters()}
+            tensors |= {f"weight/{name}": x for name, x in trainable(self.model).items()}
             for number, moments in self.optimiser.state_dict()["state"].items():
                 tensors |= {f"adam/{number}/{name}": x for name, x in moments.items()}
             text = stored_text("checkpoint", {"state": state, "notes": self.notes})
@@ -123,7 +127,7 @@ class Checkpoints:
         fields = parse_stored(text, "checkpoint", path)
         moments: dict[int, dict[str, Tensor]] = {}
         try:
-            for name, weight in self.model.named_parameters():
+            for name, weight in trainable(self.model).items():
                 weight.data.copy_(tensors[f"weight/{name}"])
             for key in (key for key in tensors if key.startswith("adam/")):
                 _, number, name = key.split("/")

@@ -27,10 +27,12 @@ TRUSTED = ("facebook/wmt19-en-ru", "facebook/wmt19-ru-en")  # the paper's, which
 FSMT_SINUSOIDS = ("embed_positions.weight",)  # made anew where a file leaves them out
 # What the families of models call each field of a recipe.
 DROPOUTS = {
-    "dropout": ["dropout", "dropout_rate", "hidden_dropout_prob"],
-    "attention_dropout": ["attention_dropout", "attention_probs_dropout_prob"],
+    "dropout": ["dropout", "dropout_rate", "hidden_dropout_prob", "resid_pdrop", "embd_pdrop"],
+    "attention_dropout": ["attention_dropout", "attention_probs_dropout_prob", "attn_pdrop"],
 }
 POSITIONS = [f"max_{side}position_embeddings" for side in ("", "encoder_", "decoder_")]
+# A decoder-only model's prompt, if its tokenizer has no chat template.
+PLAIN_TEMPLATE = "{{ bos_token or '' }}{{ messages[0]['content'] }}{{ '\\n' }}"
 # Our numbers: the specials, as batches expect them, then the bytes, then the tokenizer's own.
 FIRST_BYTE = len(SPECIALS)
 FIRST_OWN = FIRST_BYTE + BYTES
@@ -56,14 +58,12 @@ def explaining(what: str, advice: str) -> Iterator[None]:
         raise InputError(f"{what}. {advice} The cause: {describe(error)}") from None
 
 
-def load_whole(name: str, **options: Any) -> Any:
+def load_whole(name: str, causal: bool = False, **options: Any) -> Any:
     """transformers would fill a missing weight at random, and guess a missing first token."""
     if torch.__version__ < "2.6" and (name not in TRUSTED or Path(name).exists()):
         options["use_safetensors"] = True  # on such a torch, a .bin file can run code
-    model: Any
-    model, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(
-        name, output_loading_info=True, **options
-    )
+    kind: Any = transformers.AutoModelForCausalLM if causal else transformers.AutoModelForSeq2SeqLM
+    model, report = kind.from_pretrained(name, output_loading_info=True, **options)
     computed = FSMT_SINUSOIDS if model.config.model_type == "fsmt" else ()
     if missing := sorted(key for key in report["missing_keys"] if not key.endswith(computed)):
         raise InputError(
@@ -145,7 +145,7 @@ class Tokens:
         is_faithful = self.specials.isdisjoint(ids) and self._text(ids) == text
         return [FIRST_OWN + token for token in ids] if is_faithful else []
 
-    def _knows(self, character: str) -> bool:
+    def knows(self, character: str) -> bool:
         if character not in self._known:
             self._known[character] = bool(self._as_it_is(character, "text_target"))
         return self._known[character]
@@ -156,7 +156,7 @@ class Tokens:
             return whole
         tokens, done = [], 0
         if depth < len(_STRETCHES):
-            marked = "".join(one if self._knows(one) else "\0" for one in text)
+            marked = "".join(one if self.knows(one) else "\0" for one in text)
             for found in _STRETCHES[depth].finditer(marked):
                 tokens += _in_bytes(text[done : found.start()])
                 tokens += self._encode(found[0], side, depth + 1)
@@ -192,6 +192,13 @@ def _parts(config: Any) -> list[Any]:
     return [config, *(side for side in sides if hasattr(side, "to_dict"))]
 
 
+def prompt(tokenizer: Any, text: str) -> list[int]:
+    """Return the model's tokens for a chat in which a user has said this text."""
+    messages = [{"role": "user", "content": text}]
+    chat = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+    return tokenizer(chat, add_special_tokens=False)["input_ids"]
+
+
 def read_tokens(name: str, config: Any, rows: int, options: dict[str, bool] = ON_DISK) -> Tokens:
     tokenizer = transformers.AutoTokenizer.from_pretrained(name, config=config, **options)
     if getattr(tokenizer, "tgt_lang", "") is None:  # a multilingual one must have a language
@@ -200,6 +207,9 @@ def read_tokens(name: str, config: Any, rows: int, options: dict[str, bool] = ON
         raise InputError(f"The model {name!r} lacks its tokenizer's files")
     limits = (getattr(part, one, None) for part in _parts(config) for one in POSITIONS)
     positions = min(filter(None, limits), default=sys.maxsize)
+    if not config.is_encoder_decoder:  # the template, the source and the target share the positions
+        tokenizer.chat_template = tokenizer.chat_template or PLAIN_TEMPLATE
+        positions = (positions - len(prompt(tokenizer, ""))) // 2
     return Tokens(tokenizer, rows, positions)
 
 
@@ -214,15 +224,18 @@ def _has_one_table(model: Any) -> bool:
 
 def _read(name: str, recipe: Recipe | None, options: dict[str, Any]) -> tuple[Any, Tokens]:
     config = transformers.AutoConfig.from_pretrained(name, **options)
-    if not config.is_encoder_decoder:
+    causal, kind = not config.is_encoder_decoder, type(config)
+    writes = kind in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    if causal and (not writes or kind in transformers.MODEL_FOR_MASKED_LM_MAPPING):
         raise InputError(
-            f"The model {name!r} is a {config.model_type}, not an encoder-decoder such as T5"
+            f"The model {name!r} is a {config.model_type}, not an encoder-decoder such as T5 or a "
+            "decoder such as GPT-2"
         )
     for part, field in product(_parts(config), DROPOUTS if recipe else ()):
         for setting in filter(partial(hasattr, part), DROPOUTS[field]):
             setattr(part, setting, getattr(recipe, field))
-    model = load_whole(name, config=config, **options)
-    if not _has_one_table(model):
+    model = load_whole(name, causal, config=config, **options)
+    if not causal and not _has_one_table(model):
         raise InputError(
             f"The model {name!r} cannot be fine-tuned: its encoder and decoder have separate "
             "embeddings"
@@ -233,7 +246,7 @@ def _read(name: str, recipe: Recipe | None, options: dict[str, Any]) -> tuple[An
 
 def original(name: str, recipe: Recipe | None = None) -> tuple[Any, Tokens]:
     """Load a model to fine-tune, with the recipe's dropout. A download is used again, offline."""
-    advice = "Give an encoder-decoder's name on huggingface.co, or a folder with its files."
+    advice = "Give a model's name on huggingface.co, or a folder with its files."
     with explaining(f"Could not load the model {name!r}", advice):
         if (folder := Path(name).expanduser()).is_dir():
             return _read(str(folder), recipe, ON_DISK)

@@ -20,6 +20,13 @@ Texts = SkipValidation[Iterable[str]]
 Temperature = Annotated[float, Field(ge=1e-6, allow_inf_nan=False)]
 
 
+def _strings(given: Iterable[str], name: str) -> list[str]:
+    texts = [] if isinstance(given, str) else list(given)
+    if isinstance(given, str) or not all(isinstance(text, str) for text in texts):
+        raise InputError(f"{name} must be a list of strings")
+    return texts
+
+
 class TrainedRun:
     """`load_run` returns this model. Its output for an empty source is always empty."""
 
@@ -27,11 +34,8 @@ class TrainedRun:
         self._translator = translator
         self._tidy = tidy if translator.recipe.lossless else single_spaced
 
-    def _tidied(self, given: Iterable[str], name: str = "sources") -> list[str]:
-        texts = [] if isinstance(given, str) else list(given)
-        if isinstance(given, str) or not all(isinstance(text, str) for text in texts):
-            raise InputError(f"{name} must be a list of strings")
-        return list(map(self._tidy, texts))
+    def _tidied(self, sources: Iterable[str]) -> list[str]:
+        return list(map(self._tidy, _strings(sources, "sources")))
 
     def predict(self, sources: Iterable[str], beam: int = 1) -> list[str]:
         """Return one output for each source."""
@@ -61,10 +65,19 @@ class TrainedRun:
 
     def log_probability(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """Score each pair in nats, with the end token. What cannot be written gets -inf."""
-        texts, wanted = self._tidied(sources), self._tidied(targets, "targets")
+        texts, wanted = self._tidied(sources), _strings(targets, "targets")
         if len(texts) != len(wanted):
             raise InputError(f"there are {len(texts)} sources, but {len(wanted)} targets")
         return self._translator.log_probability(texts, wanted)
+
+    def export(self, folder: StrPath) -> None:
+        """Write a fine-tuned model to a new folder, from which transformers alone loads it."""
+        path, recipe = Path(folder).expanduser(), self._translator.recipe
+        if not recipe.is_pretrained:
+            raise InputError(f"export needs a fine-tuned model, not our {recipe.model!r}")
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise InputError(f"{path}: export needs a new or empty folder")
+        self._translator.export(path)
 
 
 def load_run(folder: StrPath, *, device: Device = "cpu", threads: int = 1) -> TrainedRun:

@@ -58,6 +58,7 @@ OMITTED_DEFAULTS: dict[str, Any] = {
     "lossless": False,
     "weight_decay": 0.0,
     "batching": "sorted",
+    "lora_rank": 0,
 }
 # A pretrained model brings its own vocabulary and architecture.
 FROM_SCRATCH = {"vocabulary", "vocabulary_size", "lossless"}
@@ -96,6 +97,8 @@ def require_buildable(values: Mapping[str, Any], prefix: str = "") -> None:
         raise InputError(f"{prefix}width ({width}) must be even for an RNN")
     if model == "triples" and values["vocabulary"] != "word":
         raise InputError(f"{prefix}model 'triples' needs {prefix}vocabulary 'word'")
+    if values.get("lora_rank") and model in OUR_MODELS:
+        raise InputError(f"{prefix}lora_rank needs a pretrained model, not {model!r}")
     if values.get("positions") == "relative":
         if model != "transformer":
             raise InputError(f"{prefix}positions 'relative' needs a transformer, not {model!r}")
@@ -170,6 +173,9 @@ class Recipe:
     batching: Batching = "mixed"
     """`mixed` draws each batch at random. `sorted` gives each batch pairs of one length, and
     [learns more slowly](engines.md#batches)."""
+    lora_rank: Count = 0
+    """Above 0, a pretrained model stays as it is, and [LoRA adapters](engines.md#lora) of this rank
+    are trained."""
 
     def __init__(self, /, *unnamed: object, **given: Any) -> None:
         if unnamed:
