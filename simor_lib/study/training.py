@@ -40,7 +40,7 @@ from simor_lib.running.tasks import Task
 from simor_lib.show.live import Point
 
 LIBRARIES = ("simor", "torch", "numpy", "sentencepiece", "sacrebleu")
-ENGINES_LIBRARIES = {"opennmt": [OPENNMT], "pretrained": ["transformers"]}
+ENGINES_LIBRARIES = {"opennmt": [OPENNMT], "pretrained": ["transformers", "peft"]}
 RESULT = "training.json"
 PAST_THE_GOAL = 3  # validations in a row, so that their moving average is past it too
 KEPT_OUTPUTS = 20_000  # of a training's validations; past that, only every so many are kept
