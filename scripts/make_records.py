@@ -16,6 +16,7 @@ T5 |= {"your_rivals": "[]", "your_curve_size": 50, "seeds": "1,2"}
 # For each folder under figures/: its file in params/, and what `simor run` changes in that.
 STUDIES: dict[str, tuple[str, dict[str, Any]]] = {
     "laptop-targets": ("targets", {}),
+    "laptop-cogs-mixed": ("cogs-mixed", {}),
     "laptop-long": ("long", {}),
     "laptop-splits": ("splits", {}),
     "laptop": ("committed", {}),

@@ -14,7 +14,7 @@ from simor_lib.data.splitting import SplitBy
 from simor_lib.engines import EngineName
 from simor_lib.metrics.queries import MatchLevel
 from simor_lib.metrics.translations import Tokenizer
-from simor_lib.models.recipe import ModelKind
+from simor_lib.models.recipe import Batching, ModelKind
 from simor_lib.parameters.types import (
     Ablation,
     Arms,
@@ -234,6 +234,8 @@ class Fields(Setup):
     """With none, each data set has as many as [the plan](plan.md#which-target) gives it."""
     target_steps: Count = 0
     """Of each final run. A tuning trial has half as many. 0: the plan's, for each data set."""
+    target_batching: Batching = "sorted"
+    """On the real data sets: `sorted`, as the plan was run, or [`mixed`](engines.md#batches)."""
 
     your_example: Literal["", Example] = ""
     """`orders`, `lists`, `renamings`, `paraphrases`, `rows` or `function`. Sets the files and the
