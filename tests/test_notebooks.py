@@ -59,7 +59,7 @@ def test_the_study_writes_and_shows_every_figure_and_table(tiny_study):
     assert "generated" in (tiny_study.figures / "table1.md").read_text("utf-8")
     outputs = [out for cell in code_cells(tiny_study.out / "out.ipynb") for out in cell.outputs]
     assert sum("image/png" in out.get("data", {}) for out in outputs) == 8
-    assert sum("text/markdown" in out.get("data", {}) for out in outputs) == 10
+    assert sum("text/markdown" in out.get("data", {}) for out in outputs) == 11
 
 
 def test_results_and_curves_have_a_row_for_each_run_and_metric(tiny_study):
@@ -96,7 +96,7 @@ def test_a_translation_run_is_evaluated_by_its_name(tiny_study, tmp_path):
     assert done.returncode == 0, done.stderr
     shown = (tmp_path / "out.ipynb").read_text("utf-8")
     assert "mt/generated/20to60 seed1" in shown
-    assert "wrong" in shown or "differs" in shown or "outcome" in shown
+    assert "% of the validation outputs" in shown
 
 
 @needs_opennmt

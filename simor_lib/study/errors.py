@@ -30,6 +30,7 @@ from simor_lib.targets.forms import Text, known_meaning
 from simor_lib.targets.layouts import sorted_by
 
 RIGHT, PARTLY = "valid", "partly valid"  # the second, by a share from the user's `match`
+RIGHT_BY = "valid", "match_order", "sequence_accuracy"  # so that outcomes agree with the score
 CUT_OFF, MALFORMED, OTHER = "cut off", "malformed", "another difference"
 MISSING, TOO_MANY = "a part missing", "a part too many"
 FAULTS = CUT_OFF, MALFORMED, MISSING, TOO_MANY, OTHER
@@ -161,8 +162,8 @@ class ErrorAnalysis:
 
     def _outcomes(self, record: Record, run: Run) -> list[str]:
         outputs, references = self._outputs(run), self._items.references
-        if record.has(self.split, "valid"):  # which knows of the user's own `match`
-            rows = record.score(self.split, "valid").rows().tolist()
+        if held := [name for name in RIGHT_BY if record.has(self.split, name)]:
+            rows = record.score(self.split, held[0]).rows().tolist()
         else:
             rows = list(map(valid(self.data.forms).row, self._items.sources, outputs, references))
         recipe = run.training.recipe
