@@ -115,18 +115,18 @@ def execute(name: str, params: Params, **options: Any) -> Path:
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # it prints pages on an interrupt
     config = Config({"KernelManager": {"transport_encryption": "auto"}})
     # Two studies may share the folder, so each writes its own copy until it has ended.
-    source, own = editable("notebooks", f"{name}.ipynb"), scratch_path(copy)
+    source, scratch = editable("notebooks", f"{name}.ipynb"), scratch_path(copy)
     for starts_left in reversed(range(KERNEL_STARTS)):
         try:
             papermill.execute_notebook(
                 _literal(source),
-                _literal(own),
+                _literal(scratch),
                 values,
                 progress_bar=False,
                 config=config,
                 **options,
             )
-            _fold_injected_cell(own)
+            _fold_injected_cell(scratch)
             break
         except papermill.PapermillExecutionError as error:
             is_old = "simor_lib" in error.evalue and error.ename in IMPORT_ERRORS
@@ -137,8 +137,8 @@ def execute(name: str, params: Params, **options: Any) -> Path:
                 raise RunError(f"{copy} stopped: {error}") from None
             log.warning("%s: its kernel did not start; trying again", name)
         finally:
-            if own.exists():
-                own.replace(copy)
+            if scratch.exists():
+                scratch.replace(copy)
     return copy
 
 

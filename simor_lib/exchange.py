@@ -58,7 +58,7 @@ def export(study: Study, params: Params, folder: Path) -> None:
         _write(stems[arm], ((pairs[i], {}) for i in range(len(pairs))), escape)
     for name, split in data.splits.items():
         items = zip(split.sources, split.references, strict=True)
-        rows = ((Pair(source, own[0]), {"targets": own}) for source, own in items)
+        rows = ((Pair(source, targets[0]), {"targets": targets}) for source, targets in items)
         _write(stems[name], rows, escape)
     path, sources = _stamp(params, data)
     with replacing(path) as scratch:
@@ -73,7 +73,7 @@ def score(study: Study, params: Params, systems: Sequence[tuple[str, list[Path]]
     data = study.data
     path, sources = _stamp(params, data)
     is_outdated = path.exists() and path.read_text() != sources
-    if is_outdated and not all(names_sources(one) for own in named.values() for one in own):
+    if is_outdated and not all(names_sources(one) for files in named.values() for one in files):
         raise InputError(
             "The test sources have changed since the last export, so outputs for it would be "
             "misaligned. Export again, and decode the new test.src."

@@ -21,14 +21,14 @@ from simor_lib.parameters.folders import settled
 from simor_lib.parameters.kept import kept_models, parameters_of
 from simor_lib.parameters.params import EXAMPLES, Params, RunParams, load_params
 from simor_lib.parameters.types import GeneratedData, RealData
-from simor_lib.show.formats import Output, Prose, Sentence, Table, write
+from simor_lib.show.formats import Output, Prose, Sentence, Table, markdown_text, write
 from simor_lib.show.style import Plot
 from simor_lib.show.texts import Texts
 from simor_lib.study.claims import Family, Term
 from simor_lib.study.curves import is_rising
 
 __all__ = ["Family", "Prose", "Sentence", "Term", "Texts", "declared", "drawn", "executing"]
-__all__ += ["is_rising", "kept_models", "one_run", "plan", "run_all", "run_one"]
+__all__ += ["is_rising", "kept_models", "markdown_text", "one_run", "plan", "run_all", "run_one"]
 __all__ += ["picture", "published", "save", "show", "start", "table", "with_spread"]
 
 About = Literal["papers", "one run", "your data", "targets"]
@@ -68,11 +68,11 @@ def start(namespace: dict[str, Any], about: About = "papers") -> Any:
     gc.set_threshold(50_000)  # data is many small tuples, which the collector would scan often
     kind = RunParams if about == "one run" else Params
     params = _load(about, cells.given(namespace, kind.model_fields))
-    watch = cells.Watch(namespace, kind, partial(_load, about))
+    watch = cells.ParameterWatch(namespace, kind, partial(_load, about))
     watch.say_what_has_no_effect()
     if shell := get_ipython():
         after = shell.events.callbacks["post_run_cell"]
-        after[:] = [*(one for one in after if not isinstance(one, cells.Watch)), watch]
+        after[:] = [*(one for one in after if not isinstance(one, cells.ParameterWatch)), watch]
     return params
 
 

@@ -58,7 +58,9 @@ def load(params: Params, split: str) -> Data:
         train,
         {name: Split.of(pairs) for name, pairs in tests.items()},
         MATCHES,
-        curves={n: Split.of(sample(own, params.cfq_curve_size, seed)) for n, own in tests.items()},
+        curves={
+            n: Split.of(sample(part, params.cfq_curve_size, seed)) for n, part in tests.items()
+        },
         # Renaming may use a name that no training query has.
         vocabulary=[*train, Pair("", " ".join(VARIABLE_NAMES))],
         kind=SPARQL,

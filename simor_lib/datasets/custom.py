@@ -94,7 +94,7 @@ def _paraphrases(params: Params, data: Data) -> dict[Pair, list[str]]:
     pairs, count = list(dict.fromkeys(data.train)), params.your_factor - 1
     targets = [pair.target for pair in pairs]
     trips = Paraphraser(params).paraphrase(targets, count, params.mt_paraphrase_beam)
-    return {pair: own.distinct for pair, own in zip(pairs, trips, strict=True)}
+    return {pair: found.distinct for pair, found in zip(pairs, trips, strict=True)}
 
 
 def load(params: Params) -> Data:
@@ -103,7 +103,9 @@ def load(params: Params) -> Data:
     stats = ((path.resolve(), path.stat()) for path in paths if path.exists())
     stamps = tuple((path, s.st_mtime_ns, s.st_size) for path, s in stats)
     names = {"your_extra": params.your_extra, "your_match": params.your_match}
-    others, match = (UserFunction.named(*own) if ":" in own[1] else None for own in names.items())
+    others, match = (
+        UserFunction.named(*named) if ":" in named[1] else None for named in names.items()
+    )
     return _data(params, others, match, stamps)
 
 
@@ -121,12 +123,12 @@ def one_and_many(params: Params) -> tuple[Augmentation | None, Augmentation]:
 def further_arms(params: Params) -> list[Arm]:
     """Those of the parameter. One that is named like a rival, and says no more, is that rival."""
     usual = dict(zip((PLAIN, EXTRA), one_and_many(params), strict=True))
-    both, arms = [Arm(*own) for own in usual.items()], []
+    both, arms = [Arm(*named) for named in usual.items()], []
     for name, fields in json.loads(params.your_arms).items():
         asked = fields.pop("targets", name if name in RIVALS else PLAIN)
         if asked in RIVALS:
-            own = rival(asked, both, params.recipe("your"))
-            arms.append(Arm(name, own.targets, **own.recipe | fields))
+            built_in = rival(asked, both, params.recipe("your"))
+            arms.append(Arm(name, built_in.targets, **built_in.recipe | fields))
         else:
             targets: Any = (
                 usual[asked] if asked in usual else UserFunction.named("your_arms", asked)
@@ -173,7 +175,9 @@ def where_arms_differ(results: Results, params: Params) -> dict[str, pd.DataFram
         columns = ["length", "targets", *(by for by in params.your_by if by.casefold() in has)]
         found = {"errors": results.errors(split)}
         found |= {f"by_{slug(by)}": results.breakdown(by, split).round(1) for by in columns}
-        files = {name: own.round(1).reset_index() for name, own in found.items()} | {"items": items}
+        files = {name: table.round(1).reset_index() for name, table in found.items()} | {
+            "items": items
+        }
         if len(results.arms) > 1:
             found["differences"] = results.differences(split=split, most=2)
             files["differences"] = results.differences(split=split, most=0).reset_index()

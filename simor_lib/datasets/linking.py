@@ -222,7 +222,7 @@ def with_orders(pairs: list[Pair], factor: int, seed: int) -> list[Pair]:
     """Repeat each pair, each time with its conditions in an order drawn at random."""
     rng = random.Random(seed)
     return [
-        Pair(source, SQL.arranged(target, lambda own: rng.sample(range(len(own)), len(own))))
+        Pair(source, SQL.arranged(target, lambda parts: rng.sample(range(len(parts)), len(parts))))
         for source, target in pairs
         for _ in range(factor)
     ]

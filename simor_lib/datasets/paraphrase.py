@@ -155,8 +155,8 @@ class Paraphraser:
         steps = params.paraphraser_steps if known is None else params.mt_steps
         recipe = params.recipe("mt", model="transformer", steps=steps)
         # Always by torch, so that the cells get the same paraphrases whichever engine trains them.
-        own = params.study("mt", recipe=recipe, seeds=[params.data_seed], engine="torch")
-        (run,) = Study("paraphraser", data, [Arm(f"{params.mt_data}/{leg}")], **own).runs()
+        given = params.study("mt", recipe=recipe, seeds=[params.data_seed], engine="torch")
+        (run,) = Study("paraphraser", data, [Arm(f"{params.mt_data}/{leg}")], **given).runs()
         return run.training
 
     def paraphrase(self, texts: Sequence[str], count: int, beam: int) -> list[Paraphrases]:
@@ -176,6 +176,6 @@ class Paraphraser:
             untrained = [one.task(params) for one in self.trainings if not one.is_done]
             do_all("paraphraser's translators", untrained, params)
             do_all(f"round trips, {count} for each of {len(texts)}", tasks, params)
-        trips = (own for path, _ in files for own in read_stored(path, "paraphrases")["trips"])
+        trips = (tried for path, _ in files for tried in read_stored(path, "paraphrases")["trips"])
         ratio = params.paraphraser_max_length_ratio
-        return [sift(text, own, ratio) for text, own in zip(texts, trips, strict=True)]
+        return [sift(text, tried, ratio) for text, tried in zip(texts, trips, strict=True)]

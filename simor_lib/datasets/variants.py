@@ -110,10 +110,14 @@ def _template(sample: Sample, kinds: Sequence[Kind]) -> Pair:
 
 def _prompt(kind: Kind, number: int, templates: Sequence[Pair]) -> str:
     """The paper's prompt or, if the file lacks it, the shortest question with this slot alone."""
-    own = [t.source.replace(slot(number), SLOT) for t in templates if concepts_in(t) == {number}]
-    if not own:
+    sources = [
+        t.source.replace(slot(number), SLOT) for t in templates if concepts_in(t) == {number}
+    ]
+    if not sources:
         raise InputError(f"no question has {kind.type} as its only linked variable")
-    return kind.prompt if kind.prompt in own else min(own, key=lambda s: (len(s.split()), s))
+    return (
+        kind.prompt if kind.prompt in sources else min(sources, key=lambda s: (len(s.split()), s))
+    )
 
 
 def load_cohyponyms(name: str, folder: DataFolder, seed: int) -> Templates:

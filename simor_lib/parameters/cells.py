@@ -59,9 +59,13 @@ def given(namespace: Mapping[str, Any], known: Collection[str]) -> dict[str, Any
     }
     for name in values.keys() & {"your_extra", "your_match"}:
         if callable(values[name]):
-            own = getattr(values[name], "__qualname__", "")  # so that a later definition counts
-            is_defined = getattr(values[name], "__module__", "") == "__main__" and own in namespace
-            values[name] = f"__main__:{own if is_defined else name}"
+            qualified = getattr(
+                values[name], "__qualname__", ""
+            )  # so that a later definition counts
+            is_defined = (
+                getattr(values[name], "__module__", "") == "__main__" and qualified in namespace
+            )
+            values[name] = f"__main__:{qualified if is_defined else name}"
     return values
 
 
@@ -69,9 +73,9 @@ def not_in_effect(namespace: Mapping[str, Any], known: Collection[str]) -> Itera
     """A sentence for each value that the reader wrote, and that a later cell or a slip undid."""
     written: dict[str, Any] = {}
     for cell in (c for c in _current(namespace) if not c.startswith(INJECTED_CELL)):
-        own = _assignments(cell).items()
+        assigned = _assignments(cell).items()
         is_default = cell.startswith(OWN_CELL)
-        written |= {n: v for n, v in own if not is_default or v not in (None, *PROFILES)}
+        written |= {n: v for n, v in assigned if not is_default or v not in (None, *PROFILES)}
     for name, value in written.items():
         if (
             name in known
@@ -87,7 +91,7 @@ def not_in_effect(namespace: Mapping[str, Any], known: Collection[str]) -> Itera
                 yield f"{name} is not a parameter, and has no effect. Did you mean {near}?"
 
 
-class Watch:
+class ParameterWatch:
     """After each cell, a parameter that it has changed takes effect, or is said not to have."""
 
     def __init__(
@@ -100,8 +104,8 @@ class Watch:
         self.given, self.said = self._as_given(), set[str]()
 
     def _as_given(self) -> dict[str, str]:
-        own = given(self.namespace, self.known).items()
-        return {name: repr(value) for name, value in own if value is not None}
+        values = given(self.namespace, self.known).items()
+        return {name: repr(value) for name, value in values if value is not None}
 
     def say_what_has_no_effect(self) -> None:
         now = set(not_in_effect(self.namespace, self.known))

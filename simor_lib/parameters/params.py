@@ -111,9 +111,13 @@ class Params(RecipeFields, Fields):
 
     def study(self, prefix: str, **given: Any) -> dict[str, Any]:
         """A `Study`'s arguments, from the parameters with this prefix, but for those given."""
-        own = {"seeds": self.seeds, "beam": getattr(self, f"{prefix}_beam"), "engine": self.engine}
-        own |= {"most_steps": self.your_most_steps} if prefix == "your" else {}
-        return own | {"recipe": given.get("recipe") or self.recipe(prefix), "setup": self} | given
+        usual = {
+            "seeds": self.seeds,
+            "beam": getattr(self, f"{prefix}_beam"),
+            "engine": self.engine,
+        }
+        usual |= {"most_steps": self.your_most_steps} if prefix == "your" else {}
+        return usual | {"recipe": given.get("recipe") or self.recipe(prefix), "setup": self} | given
 
     @property
     def machine(self) -> dict[str, Any]:
@@ -121,8 +125,8 @@ class Params(RecipeFields, Fields):
 
     def recipe_fields(self, prefix: str) -> dict[str, Any]:
         """Give the parameters with this prefix that are fields of a `Recipe`, without it."""
-        names = {own: f"{prefix}_{own}" for own in FIELDS}
-        return {own: getattr(self, name) for own, name in names.items() if hasattr(self, name)}
+        names = {field: f"{prefix}_{field}" for field in FIELDS}
+        return {field: getattr(self, name) for field, name in names.items() if hasattr(self, name)}
 
     @property
     def engine_for_linking(self) -> EngineName:
@@ -201,6 +205,6 @@ def load_params(given: Mapping[str, Any], kind: type[Kind]) -> Kind:
 def changed_from_profile(params: Params) -> dict[str, Any]:
     """The values that differ from the profile's, but for those of places and machines."""
     usual = load_params({"profile": params.profile}, Params).model_dump(mode="json")
-    own = params.model_dump(mode="json")
+    values = params.model_dump(mode="json")
     names = (name for name in usual if not name.startswith((*PLACES, "cluster", "slurm_")))
-    return {name: own[name] for name in names if own[name] != usual[name]}
+    return {name: values[name] for name in names if values[name] != usual[name]}

@@ -31,7 +31,7 @@ SECONDS_BETWEEN_LOOKS = (1.0, 30.0)  # at first, and at most
 
 
 @dataclass(frozen=True)
-class Job:
+class SlurmJob:
     task: Task
 
     def __call__(self) -> None:
@@ -90,7 +90,7 @@ def _submit(tasks: Sequence[Task], setup: Setup) -> list[str]:
     try:
         # Sent from within a job, they would inherit its binding and its memory.
         with submitit.helpers.clean_env() if "SLURM_JOB_ID" in os.environ else nullcontext():
-            jobs = executor.submit_array([Job(task) for task in tasks])
+            jobs = executor.submit_array([SlurmJob(task) for task in tasks])
     except submitit.core.utils.FailedJobError as error:
         raise InputError(f"Slurm refused the jobs: {str(error).strip()}") from None
     return [job.job_id for job in jobs]

@@ -1,4 +1,4 @@
-"""Independent pieces of work, spread over this machine's cores and cards."""
+"""Independent pieces of work, spread over this machine's cores and GPUs."""
 
 import logging
 import multiprocessing
@@ -94,9 +94,9 @@ def _start_worker(
         log.handlers = [_Relay(relay)]  # type: ignore[arg-type]
 
 
-def _context(has_cards: bool) -> BaseContext:
+def _context(has_gpus: bool) -> BaseContext:
     """A fork cannot use CUDA if its parent has touched it, and only on Linux is it safe at all."""
-    if has_cards or sys.platform != "linux" or len(tempfile.gettempdirb()) > LONGEST_TMPDIR:
+    if has_gpus or sys.platform != "linux" or len(tempfile.gettempdirb()) > LONGEST_TMPDIR:
         return multiprocessing.get_context("spawn")
     multiprocessing.set_forkserver_preload(PRELOADED)
     return multiprocessing.get_context("forkserver")
@@ -133,10 +133,10 @@ def warm_up() -> None:
 class Slot:
     """A process that does one task at a time. If it dies, the next task gets a new one."""
 
-    def __init__(self, lifeline: Connection, context: BaseContext, card: str | None) -> None:
+    def __init__(self, lifeline: Connection, context: BaseContext, gpu: str | None) -> None:
         self.heard, self.said = multiprocessing.Pipe(duplex=False)
         relay = self.said if kernel_shell() else None
-        environment = ALLOCATOR | os.environ | ({"CUDA_VISIBLE_DEVICES": card} if card else {})
+        environment = ALLOCATOR | os.environ | ({"CUDA_VISIBLE_DEVICES": gpu} if gpu else {})
         arguments = (lifeline, bool(log.handlers), relay, environment)
         self._pool = partial(ProcessPoolExecutor, 1, context, _start_worker, arguments)
         self.pool = self._pool()
@@ -163,11 +163,11 @@ class Slot:
 
 @contextmanager
 def _slots(count: int) -> Iterator[list[Slot]]:
-    """Slots take the cards in turn."""
+    """Slots take the GPUs in turn."""
     their_end, our_end = multiprocessing.Pipe(duplex=False)
-    own = visible_gpus()
-    turns = cycle(own if len(own) > 1 else [None])
-    slots = [Slot(their_end, _context(bool(own)), next(turns)) for _ in range(count)]
+    gpus = visible_gpus()
+    turns = cycle(gpus if len(gpus) > 1 else [None])
+    slots = [Slot(their_end, _context(bool(gpus)), next(turns)) for _ in range(count)]
     try:
         yield slots
         for slot in slots:

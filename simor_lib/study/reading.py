@@ -16,7 +16,9 @@ def kind_and_metric(settings: Mapping[str, Any], facts: Mapping[str, float]) -> 
     """What the targets were taken for, and which metric decides."""
     if "forms" not in settings:
         return []
-    why = "".join(f", as {own}" for name, own in REASONS.items() if f"metric_as_{name}" in facts)
+    why = "".join(
+        f", as {reason}" for name, reason in REASONS.items() if f"metric_as_{name}" in facts
+    )
     return [
         f"The targets are read as {settings['forms']}. The metric is {settings['metric']}{why}."
     ]
