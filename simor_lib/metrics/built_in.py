@@ -11,6 +11,7 @@ from simor_lib.base.storage import digest
 from simor_lib.base.text import tidy
 from simor_lib.base.user_code import OF_OUTPUT, UserFunction
 from simor_lib.metrics import translations
+from simor_lib.metrics.distribution import NAMES, is_of_distribution
 from simor_lib.metrics.metric import BuiltIn, Metric
 from simor_lib.metrics.queries import MATCH_LEVELS, MatchLevel, queries_match
 from simor_lib.metrics.translations import Row
@@ -116,7 +117,12 @@ def named(names: Iterable[str], tokenizer: str = "13a") -> list[Metric]:
     try:
         return [known[name] for name in names]
     except KeyError as error:
-        every = ["valid", *known]
+        if is_of_distribution(error.args[0]):
+            raise InputError(
+                f"The metric {error} needs a run's kept model, so it can neither score given "
+                "outputs nor pick checkpoints. Ask for it in Study(metrics=…) or your_metrics."
+            ) from None
+        every = ["valid", *known, *NAMES]
         raise InputError(
             f"There is no metric {error}.{hint(error.args[0], every)} Give a function, or one of "
             f"{', '.join(every)}."

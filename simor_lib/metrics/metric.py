@@ -20,6 +20,8 @@ WHOLE = 10**6  # records hold whole numbers, so a share is stored in millionths
 LARGEST = 100_000
 TRIED_PAIRS = 20
 RUBBISH, FAILED = "???", object()
+# Given the name of a `TrainedRun`'s method and its arguments, it gives what that returns.
+Ask = Callable[..., list[Any]]
 
 
 def _number(answer: Any) -> float:
@@ -35,7 +37,7 @@ def _is_truth(answer: Any) -> bool:
     return isinstance(answer, bool | np.bool_) or not isinstance(answer, SupportsFloat)
 
 
-def _share_row(share: float, whole: bool = False) -> Row:
+def share_row(share: float, whole: bool = False) -> Row:
     return [int(share)] if share in (0, 1) and not whole else [round(share * WHOLE), WHOLE]
 
 
@@ -159,7 +161,14 @@ class Metric:
             if self.gives_shares and values[-1] == (not self.lower_is_better):
                 break
         best = min(values) if self.lower_is_better else max(values)
-        return _share_row(best if self.gives_shares else best / 100)
+        return share_row(best if self.gives_shares else best / 100)
+
+    def rows(
+        self, outputs: list[str], split: Split, read_back: Callable[[str], str], ask: Ask | None
+    ) -> list[Row]:
+        """Score each item. The last two arguments are for a metric that needs further outputs."""
+        items = zip(split.sources, outputs, split.references, strict=True)
+        return _even([self.row(*item) for item in items])
 
     def signature(self, split: Split) -> str:
         return (PERCENTAGE if self.gives_shares else MEAN) + LOWER * bool(self.lower_is_better)
@@ -201,7 +210,7 @@ def _even(rows: list[Row]) -> list[Row]:
     """Truth values take one number each, unless some item is only partly right."""
     if len(set(map(len, rows))) == 1:
         return rows
-    return [row if len(row) > 1 else _share_row(row[0], whole=True) for row in rows]
+    return [row if len(row) > 1 else share_row(row[0], whole=True) for row in rows]
 
 
 @dataclass(frozen=True)
@@ -209,12 +218,10 @@ class Scorer:
     metrics: Sequence[Metric]
     read_back: Callable[[str], str] = str  # where a model writes its targets in another way
 
-    def __call__(self, outputs: Sequence[str], split: Split) -> Scores:
-        texts = map(self.read_back, outputs)
-        items = list(zip(split.sources, texts, split.references, strict=True))
-        scores = Scores({}, {}, {})
+    def __call__(self, outputs: Sequence[str], split: Split, ask: Ask | None = None) -> Scores:
+        texts, scores = list(map(self.read_back, outputs)), Scores({}, {}, {})
         for metric in self.metrics:
-            rows = scores.items[metric.name] = _even([metric.row(*item) for item in items])
+            rows = scores.items[metric.name] = metric.rows(texts, split, self.read_back, ask)
             signature = scores.signatures[metric.name] = metric.signature(split)
             scores.values[metric.name] = scale_of(metric.name, signature).value(np.array(rows))
         return scores

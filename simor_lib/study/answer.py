@@ -5,6 +5,7 @@ from functools import cached_property
 from statistics import mean
 
 from simor_lib.data.caveats import caveats
+from simor_lib.metrics.distribution import is_of_distribution
 from simor_lib.metrics.estimates import FEWEST_DRAWN, MOST_GROWTH, MOST_SEEDS
 from simor_lib.show.formats import extent, listed, markdown_text
 from simor_lib.show.style import Plot
@@ -30,8 +31,8 @@ class Answer(Comparison):
     def text(self) -> str:
         if not self.seeds:
             return " ".join([f"There is no answer yet on {self.first.data}.", *self.missing])
-        parts = [self._finding(), *self._undecided(), *self._other_arms(), *self._training()]
-        return " ".join([*parts, *self.missing])
+        parts = [self._finding(), *self._undecided(), *self._spread(), *self._other_arms()]
+        return " ".join([*parts, *self._training(), *self.missing])
 
     @cached_property
     def figure(self) -> Plot:
@@ -105,6 +106,22 @@ class Answer(Comparison):
                 yield f"To find a difference of {found.number(effect)} points would take {enough}."
         detectable = found.number(found.detectable())
         yield f"This study would find one of {detectable} points four times in five."
+
+    def _spread(self) -> Iterator[str]:
+        """Say how the arms differ beyond one output. Named temperatures are left to the table."""
+        (*_, with_it, without), opening = self._names, "Over the model's whole distribution, "
+        for metric in filter(is_of_distribution, self.added):
+            if metric != self.metric and "_t" not in metric:
+                found, word = (
+                    self.against(self.baseline, metric),
+                    self.verdict(self.baseline, metric),
+                )
+                old, new = (found.number(mean(self.values(arm, metric))) for arm in self.pair)
+                yield (
+                    f"{opening}{metric} is {new} {with_it} and {old} {without} "
+                    f"({word}; interval of the difference: {found.span()})."
+                )
+                opening = "Its "
 
     def _other_arms(self) -> Iterator[str]:
         """Say whether a rival does as well. A built-in one needs no second target to train on."""

@@ -119,10 +119,13 @@ class Comparison:
         scale = self.first.score(self.split, metric or self.metric).scale
         return all(scale.is_at_floor(mean(self.values(a, metric))) for a in (self.arm, other))
 
+    def verdict(self, other: str, metric: str = "") -> str:
+        is_unlearnt = self.is_at_floor(other, metric)
+        return "no verdict" if is_unlearnt else self.against(other, metric).verdict
+
     def _judged(self, other: str, metric: str = "") -> tuple[dict[str, str], dict[str, Any]]:
         """The arm against another, as text and as numbers."""
-        found = self.against(other, metric)
-        word = "no verdict" if self.is_at_floor(other, metric) else found.verdict
+        found, word = self.against(other, metric), self.verdict(other, metric)
         return found.cells() | {"Verdict": word}, found.row("difference") | {"verdict": word}
 
     @property
@@ -164,14 +167,18 @@ class Comparison:
             *self.missing,
         ]
 
+    @property
+    def added(self) -> list[str]:
+        """The metrics that both arms have, beyond the usual ones."""
+        usual = {"valid", "exact", "bleu_pooled", "bleu_best", "bleu_single"}
+        held = [s.metric for s in self.first.scores if s.split == self.split]
+        return [m for m in held if m not in usual and all(self._has(a, m) for a in self.pair)]
+
     @cached_property
     def table(self) -> Table:
         """The arm against its baseline, by the deciding score and then by those that were added."""
-        usual = {"valid", "exact", "bleu_pooled", "bleu_best", "bleu_single"}
-        held = [s.metric for s in self.first.scores if s.split == self.split]
-        added = [m for m in held if m not in usual and all(self._has(a, m) for a in self.pair)]
         rows, data = [], []
-        for metric in dict.fromkeys([self.metric, *self.beside, *added]):
+        for metric in dict.fromkeys([self.metric, *self.beside, *self.added]):
             values = {arm: self.values(arm, metric) for arm in self.pair}
             numbers = {"data": self.first.data, "metric": metric, "seeds": self.seeds}
             cells, found = dict.fromkeys(JUDGED, "not run"), {"verdict": "not run"}

@@ -1,6 +1,6 @@
 """One run: a model is trained, decodes its test sets, is scored, and leaves a record."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -8,11 +8,15 @@ from typing import Any
 
 from filelock import FileLock
 
-from simor_lib.base.errors import if_memory_runs_out
+from simor_lib.base.errors import InputError, if_memory_runs_out
 from simor_lib.base.pairs import Split
 from simor_lib.base.storage import digest, read_stored, write_stored
+from simor_lib.data.dataset import Data
 from simor_lib.engines import REVISIONS
-from simor_lib.metrics.metric import Metric, Scorer
+from simor_lib.engines.trained import TrainedRun
+from simor_lib.metrics.built_in import valid
+from simor_lib.metrics.distribution import DistributionMetric, is_of_distribution
+from simor_lib.metrics.metric import Ask, Metric, Scorer
 from simor_lib.models.recipe import Hardware
 from simor_lib.running.setup import Setup
 from simor_lib.running.tasks import Task
@@ -22,6 +26,14 @@ from simor_lib.study.training import Training
 
 def references_digest(splits: dict[str, Split]) -> str:
     return digest((name, split.digest) for name, split in splits.items())
+
+
+def added_metrics(data: Data, asked: Sequence[Any]) -> list[Metric]:
+    """Make the metrics that a study adds to the data's. Those of the distribution come last."""
+    right = next((one for one in data.metrics if one.name == "valid"), valid(data.forms))
+    names = dict.fromkeys(filter(is_of_distribution, asked))
+    others = [one for one in asked if not is_of_distribution(one)]
+    return data.added_metrics([*others, *(DistributionMetric(n, data.forms, right) for n in names)])
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,6 +59,14 @@ class Run:
     scorer: Scorer
     curve_metrics: list[Metric]  # more than the model's own curve may hold
     beam: int
+
+    def __post_init__(self) -> None:
+        for metric in (one for one in self.scorer.metrics if isinstance(one, DistributionMetric)):
+            refusal = f"Arm {self.condition} cannot be scored by {metric.name}"
+            if self.training.recipe.model == "triples":
+                raise InputError(f"{refusal}: model 'triples' has no distribution over texts")
+            if metric.is_in_nats and self.scorer.read_back is not str:
+                raise InputError(f"{refusal}: it writes its targets in another way than the data")
 
     def __repr__(self) -> str:
         return f"<Run {self.name}>"
@@ -97,6 +117,21 @@ class Run:
             write_stored(path, "predictions", outputs)
         return read_stored(path, "predictions")
 
+    def _asker(self, hardware: Hardware) -> Ask:
+        """The model's answers are stored, and it is loaded only for a question that is new."""
+        model = cache(lambda: TrainedRun(self.training.translator(hardware)))
+
+        def ask(method: str, *arguments: Any) -> list[Any]:
+            path = self.training.folder / f"{method}-{digest(arguments)}.json"
+            if not path.exists():
+                seed = [self.training.seed] * (method == "sample")
+                with if_memory_runs_out(f"lower {self.training.prefix}max_length"):
+                    outputs = getattr(model(), method)(*arguments, *seed)
+                write_stored(path, "predictions", {"outputs": outputs})
+            return read_stored(path, "predictions")["outputs"]
+
+        return ask
+
     def task(self, setup: Setup) -> Task:
         work = partial(self.finish, setup.hardware)
         return setup.task(self.name, work, self.record_path, self.training.progress)
@@ -122,8 +157,9 @@ class Run:
         return read_record(self.record_path)
 
     def _scores(self, scorer: Scorer, hardware: Hardware) -> Iterator[Score]:
+        ask = self._asker(hardware)
         for name, outputs in self.predictions(hardware).items():
-            found = scorer(outputs, self.tests[name])
+            found = scorer(outputs, self.tests[name], ask)
             for metric, value in found.values.items():
                 yield Score.of(name, metric, value, found.signatures[metric], found.items[metric])
 
@@ -134,7 +170,8 @@ class Run:
         trained = self.training.train(hardware)
         held = {point[2] for point in trained["curve"]}
         held &= {"loss", *(metric.name for metric in self.training.scorer.metrics)}
-        late = replace(self.scorer, metrics=[m for m in self.curve_metrics if m.name not in held])
+        drawn = (m for m in self.curve_metrics if not isinstance(m, DistributionMetric))
+        late = replace(self.scorer, metrics=[m for m in drawn if m.name not in held])
         curve = [*(p for p in trained["curve"] if p[2] in held), *self.training.rescored(late)]
         return as_record(
             {
