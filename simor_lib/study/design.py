@@ -33,7 +33,7 @@ from simor_lib.study.fitting import fitted
 from simor_lib.study.folder import folder_name, read_records
 from simor_lib.study.records import run_name
 from simor_lib.study.rivals import RIVALS, RivalName, one_and_many
-from simor_lib.study.runs import Run
+from simor_lib.study.runs import Run, added_metrics
 from simor_lib.study.sizing import sized
 from simor_lib.study.training import Training
 from simor_lib.targets.draws import LazyPairs, draw_extra, draw_fresh
@@ -232,7 +232,7 @@ class Design:
         """`fields` fill in what the recipe leaves to the data."""
         changes = {arm: augmentation_of(arm) for arm in dict(wanted)}
         methods: dict[Arm, TrainingSet] = {}
-        added = self.data.added_metrics(self.metrics)
+        added = added_metrics(self.data, self.metrics)
         usual = _fit(self.data, replace(self.recipe, **fields))
         for arm, seed in wanted:
             recipe = sized(self._sized_by, self.recipe, arm.recipe, fields)
