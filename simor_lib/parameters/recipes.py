@@ -8,9 +8,8 @@ from pydantic import BaseModel, create_model
 from simor_lib.base.checks import CountOrAuto, Positive, RateOrAuto
 from simor_lib.models.recipe import AUTO_FIELDS, FIELDS, ModelKind
 
-_USUAL = [
-    name for name in FIELDS if name not in ("positions", "lossless", "weight_decay", "lora_rank")
-]
+_NOT_FLAT = ("positions", "lossless", "weight_decay", "lora_rank", "objective")
+_USUAL = [name for name in FIELDS if name not in _NOT_FLAT]
 _BY_LINKING_RUN = ("model", "layers", "steps", "learning_rate")
 # Only a user's data is measured, and only it can have a pretrained model.
 _YOURS = dict.fromkeys((*AUTO_FIELDS, "max_length"), (CountOrAuto, "auto")) | {
