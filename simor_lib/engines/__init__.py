@@ -136,5 +136,7 @@ def require_supported(
         raise InputError(f"{prefix}positions 'relative' needs the torch engine")
     if recipe.weight_decay:
         raise InputError(f"{prefix}weight_decay needs the torch engine")
+    if recipe.objective != "each":
+        raise InputError(f"objective {recipe.objective!r} needs the torch engine")
     if precision == "bf16":
         raise InputError("precision cannot be 'bf16': OpenNMT-py has fp32 and, on CUDA, fp16")

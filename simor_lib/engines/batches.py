@@ -1,6 +1,7 @@
 """Training pairs become shuffled pools of tokens, and those an endless stream of batches."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,9 +20,11 @@ from simor_lib.engines.encoding import Encoded, Example, encoded
 from simor_lib.models.packing import Block
 from simor_lib.models.recipe import Recipe
 from simor_lib.models.vocabulary import PAD, Tokenizer, Vocabulary, learn_vocabulary
+from simor_lib.targets.draws import LazyPairs
 
 POOL_BATCHES = 50  # about so many are made at once; `sorted` sorts within them
 TYPICAL_TOKENS = 16  # turns a batch size in tokens into a pool size in pairs
+MOST_TOGETHER = 10  # of a source's targets, in one use of it by the objectives marginal and best
 
 
 def vocabulary_for(name: str, texts: Iterable[str], recipe: Recipe) -> Vocabulary:
@@ -75,9 +78,35 @@ class Pools:
     def make(self, epoch: int, start: int) -> tuple[list[Example], int]:
         """Return a pool's examples, and how many more it would hold but for the length filter."""
         numbers = shuffled_range(len(self.pairs), start, start + self.size, [self.seed, epoch])
-        every, limit = map(self._encoded.example, numbers), self.recipe.max_length + 1
-        pool = [one for one in every if len(one[0]) <= limit and len(one[1]) <= limit]
+        if self.recipe.objective == "each":
+            every, limit = map(self._encoded.example, numbers), self.recipe.max_length + 1
+            pool = [one for one in every if len(one[0]) <= limit and len(one[1]) <= limit]
+        else:
+            pool = [group for group in map(self._grouped, numbers) if group]
         return pool, len(numbers) - len(pool)
+
+    def _grouped(self, number: int) -> Example | None:
+        """Follow a pair's target with its source's next ones, unless the pair is too long."""
+        pairs, limit = self.pairs, self.recipe.max_length + 1
+        if isinstance(pairs, LazyPairs):
+            first = number - number % pairs.factor
+            group: Sequence[int] = range(first, first + pairs.factor)
+        else:
+            group = self._numbers[pairs[number].source]
+        place = bisect_left(group, number)
+        chosen = (group[(place + i) % len(group)] for i in range(min(len(group), MOST_TOGETHER)))
+        examples = list(dict.fromkeys(map(self._encoded.example, chosen)))
+        source, target = examples[0]
+        targets = (text for other, text in examples if other == source and len(text) <= limit)
+        return (source, "".join(targets)) if max(len(source), len(target)) <= limit else None
+
+    @cached_property
+    def _numbers(self) -> dict[str, list[int]]:
+        """The numbers of each source's pairs."""
+        found: dict[str, list[int]] = {}
+        for number in range(len(self.pairs)):
+            found.setdefault(self.pairs[number].source, []).append(number)
+        return found
 
     @cached_property
     def _encoded(self) -> Encoded:

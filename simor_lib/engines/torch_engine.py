@@ -15,6 +15,7 @@ from simor_lib.engines.batches import vocabulary_for
 from simor_lib.engines.devices import use_hardware
 from simor_lib.engines.distribution import Autoregressive, Tokens
 from simor_lib.engines.graphs import trainer_for
+from simor_lib.engines.objectives import GroupTrainer
 from simor_lib.engines.search import Model, in_batches, logits_of, search
 from simor_lib.engines.train import Trainer, run_training
 from simor_lib.models.convolutional import Convolutional
@@ -98,7 +99,8 @@ def _start(
     vocabulary = vocabulary_for(folder.name, texts, recipe)
     torch.manual_seed(seed)
     model = build_model(recipe, len(vocabulary)).to(device)
-    return TorchTranslator(model, vocabulary, recipe), trainer_for(model, recipe, precision)
+    trainer = trainer_for if recipe.objective == "each" else GroupTrainer
+    return TorchTranslator(model, vocabulary, recipe), trainer(model, recipe, precision)
 
 
 train = partial(run_training, _start)

@@ -112,7 +112,7 @@ class Trainer:
 
     def update(self, batches: Sequence[Batch], step: int) -> Tensor:
         """Learn from a step's batches, and return their loss for each target token."""
-        tokens = target_tokens(batches)
+        tokens = self._tokens(batches)
         if self.recipe.batching == "mixed":
             most = PADDING if self.parameters[0].is_cpu else PADDING_ON_A_GPU
             batches = by_length(batches, self.recipe, most)
@@ -124,6 +124,9 @@ class Trainer:
         self.scaler.update()
         self.optimiser.zero_grad(set_to_none=not self.keeps_gradients)
         return torch.stack(losses).sum()
+
+    def _tokens(self, batches: Sequence[Batch]) -> int:
+        return target_tokens(batches)
 
     def _add_gradient(self, group: Sequence[Batch], tokens: int) -> Tensor:
         # On a GPU, a call for each block costs more than the padding of one.

@@ -19,6 +19,7 @@ VocabularyKind = Literal["word", "sentencepiece"]
 BatchUnit = Literal["examples", "tokens"]
 Batching = Literal["mixed", "sorted"]
 Schedule = Literal["wsd", "constant", "inverse_sqrt", "linear"]
+Objective = Literal["each", "marginal", "best"]
 Positions = Literal["absolute", "relative"]
 Length = Annotated[Count, BeforeValidator(lambda value: 0 if value == "auto" else value)]
 Device = Literal["auto", "cpu", "cuda", "mps"]
@@ -59,6 +60,7 @@ OMITTED_DEFAULTS: dict[str, Any] = {
     "weight_decay": 0.0,
     "batching": "sorted",
     "lora_rank": 0,
+    "objective": "each",
 }
 # A pretrained model brings its own vocabulary and architecture.
 FROM_SCRATCH = {"vocabulary", "vocabulary_size", "lossless"}
@@ -99,6 +101,10 @@ def require_buildable(values: Mapping[str, Any], prefix: str = "") -> None:
         raise InputError(f"{prefix}model 'triples' needs {prefix}vocabulary 'word'")
     if values.get("lora_rank") and model in OUR_MODELS:
         raise InputError(f"{prefix}lora_rank needs a pretrained model, not {model!r}")
+    if values.get("objective", "each") != "each" and model not in get_args(ModelKind):
+        raise InputError(
+            f"objective {values['objective']!r} needs our transformer, rnn or cnn, not {model!r}"
+        )
     if values.get("positions") == "relative":
         if model != "transformer":
             raise InputError(f"{prefix}positions 'relative' needs a transformer, not {model!r}")
@@ -176,6 +182,9 @@ class Recipe:
     lora_rank: Count = 0
     """Above 0, a pretrained model stays as it is, and [LoRA adapters](engines.md#lora) of this rank
     are trained."""
+    objective: Objective = "each"
+    """`each` learns from every pair alone. `marginal` raises the summed probability of a source's
+    targets, and `best` that of its likeliest. See [the objectives](engines.md#objectives)."""
 
     def __init__(self, /, *unnamed: object, **given: Any) -> None:
         if unnamed:
