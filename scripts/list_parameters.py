@@ -20,7 +20,7 @@ from simor_lib.running.setup import Setup
 ROOT = Path(__file__).resolve().parents[1]
 MANUAL = ROOT / "docs" / "parameters.md"
 PREFIXES = ("cfq", "beyond", "mt", "linking", "your")
-SECTIONS = (*PREFIXES, "target")
+SECTIONS = (*PREFIXES, "target", "estimator")
 # A table follows its mark, as in <!-- table: cfq -->, after an empty line.
 MARKED_TABLE = re.compile(r"^(<!-- table: (\w+) -->\n)(?:\n(?:\|.*\n)+)?", re.MULTILINE)
 

@@ -34,6 +34,8 @@ MAGIC = re.compile(r"^[%!].*", re.MULTILINE)  # IPython's own lines
 def main_notebook(params: Params) -> str:
     if params.your_pairs:
         return "09_your_data"
+    if params.estimator_data:
+        return "11_estimator"
     return "10_which_target" if params.target_data else "00_study"
 
 

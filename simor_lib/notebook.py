@@ -20,7 +20,7 @@ from simor_lib.parameters import cells
 from simor_lib.parameters.folders import settled
 from simor_lib.parameters.kept import kept_models, parameters_of
 from simor_lib.parameters.params import EXAMPLES, Params, RunParams, load_params
-from simor_lib.parameters.types import GeneratedData, RealData
+from simor_lib.parameters.types import GeneratedData, RealData, RealEstimatorData
 from simor_lib.show.formats import Output, Prose, Sentence, Table, write
 from simor_lib.show.style import Plot
 from simor_lib.show.texts import Texts
@@ -31,7 +31,7 @@ __all__ = ["Family", "Prose", "Sentence", "Term", "Texts", "declared", "drawn", 
 __all__ += ["is_rising", "kept_models", "one_run", "plan", "run_all", "run_one"]
 __all__ += ["picture", "published", "save", "show", "start", "table", "with_spread"]
 
-About = Literal["papers", "one run", "your data", "targets"]
+About = Literal["papers", "one run", "your data", "targets", "estimator"]
 Saved = TypeVar("Saved", bound=Output | None)
 SAVED: dict[str, Output | None] = {}  # by name, since the notebook started
 
@@ -44,12 +44,17 @@ def _load(about: About, given: Mapping[str, Any]) -> Params:
     elif about == "targets" and not params.target_data:
         usual = get_args(GeneratedData if params.profile in ("demo", "tiny") else RealData)
         params = load_params(given | {"target_data": usual}, Params)
+    elif about == "estimator" and not params.estimator_data:
+        usual = ("lists",) if params.profile in ("demo", "tiny") else get_args(RealEstimatorData)
+        params = load_params(given | {"estimator_data": usual}, Params)
     elif isinstance(params, RunParams) and params.trained:
         params = load_params(given | parameters_of(params), RunParams)
     if params.your_pairs and about != "your data":
         raise InputError("your_pairs and your_example are for the notebook 09_your_data")
     if params.target_data and about != "targets":
         raise InputError("target_data is for the notebook 10_which_target")
+    if params.estimator_data and about != "estimator":
+        raise InputError("estimator_data is for the notebook 11_estimator")
     if params.only != ("*",):
         plan(params)  # which refuses a pattern that fits no arm
     return settled(params, "draw" if params.draw_only else "run")

@@ -19,6 +19,7 @@ from simor_lib.parameters.types import (
     Ablation,
     Arms,
     CorpusName,
+    EstimatorData,
     Extra,
     Function,
     Link,
@@ -236,6 +237,11 @@ class Fields(Setup):
     """Of each final run. A tuning trial has half as many. 0: the plan's, for each data set."""
     target_batching: Batching = "sorted"
     """On the real data sets: `sorted`, as the plan was run, or [`mixed`](engines.md#batches)."""
+
+    estimator_data: NoneOrSeveral[EstimatorData] = ()
+    """Any of `cfq`, `cmudict`, `tatoeba` and `e2e`, or the generated `lists`. With any, `simor`
+    runs this study and not the papers'. With none, the notebook takes `lists` for `demo` and
+    `tiny`, or else the real ones."""
 
     your_example: Literal["", Example] = ""
     """`orders`, `lists`, `renamings`, `paraphrases`, `rows` or `function`. Sets the files and the

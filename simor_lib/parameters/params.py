@@ -85,8 +85,9 @@ class Params(RecipeFields, Fields):
         for part in ("validation", "test"):
             if getattr(self, f"your_{part}_targets") and not getattr(self, f"your_{part}"):
                 raise ValueError(f"your_{part}_targets needs its sources, in your_{part}")
-        if self.your_pairs and self.target_data:
-            raise ValueError("give your_pairs or target_data, not both: each is a study of its own")
+        own = [n for n in ("your_pairs", "target_data", "estimator_data") if getattr(self, n)]
+        if len(own) > 1:
+            raise ValueError(f"give {own[0]} or {own[1]}, not both: each is a study of its own")
         if not self.your_pairs and (self.your_targets or self.your_validation or self.your_test):
             raise ValueError("your_pairs must name the training file")
         if self.your_metric not in ("auto", "match") and self.your_kind in ("orders", "renamings"):
@@ -137,6 +138,7 @@ class Params(RecipeFields, Fields):
     def figures_dir(self) -> Path:
         name = f"example_{self.your_example}" if self.your_example else "your_data"
         default = name if self.your_pairs else self.profile + TARGETS * bool(self.target_data)
+        default += "-estimator" * bool(self.estimator_data)
         return self.out_path / "figures" / (self.study_name or default)
 
     @property

@@ -102,6 +102,8 @@ RealData = Literal[
 ]
 GeneratedData = Literal["queries", "sentences", "translations"]
 TargetData = Literal[RealData, GeneratedData]
+RealEstimatorData = Literal["cfq", "cmudict", "tatoeba", "e2e"]
+EstimatorData = Literal[RealEstimatorData, "lists"]
 TranslationControl = Literal["duplicates", "descriptions"]
 LinkingData = Literal["scan", "geo", "adv", "geography", "advising", "translation"]
 Link = Literal["none", "inductive", "deductive", "deductive_variants"]
