@@ -17,7 +17,7 @@ from simor_lib.cli import main
 from simor_lib.study.folder import read_records
 
 NAMES = sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb"))
-STEPS = NAMES[1:-2]  # that the study executes. The last two have test files of their own.
+STEPS = NAMES[1:-3]  # that the study executes. The last three have test files of their own.
 
 
 def code_cells(path):
