@@ -64,6 +64,6 @@ def test_the_study_opens_with_its_findings_after_one_cell_of_work():
     assert [cell.metadata.jupyter.source_hidden for cell in opening] == [True] * 3
     sentences, picture = (output.data for output in opening[-1].outputs)
     assert (
-        "it learnt **0.86** (probably between 0.78 and 0.94) times as" in sentences["text/markdown"]
+        "**0.86** times as fast. The true figure is probably 0.78 to" in sentences["text/markdown"]
     )
     assert picture["text/plain"].startswith("Figure 3")
