@@ -4,8 +4,10 @@ import base64
 import io
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 from math import ceil
 from typing import Any, Protocol, Self
 
@@ -16,10 +18,12 @@ from simor_lib.models.recipe import VocabularyKind
 
 PAD, UNKNOWN, START, END = SPECIALS = range(4)
 BYTES = 256
-USUAL_LENGTH, MOST_LENGTH = (
-    200,
-    2000,
-)  # tokens: the bounds of a `LengthLimit` that is not given
+USUAL_LENGTH, MOST_LENGTH = 200, 2000  # tokens: the bounds of a `LengthLimit` that is not given
+STRETCH = 1000  # characters; SentencePiece may not learn from a longer text
+REMEMBERED = 2**16  # words, with their tokens
+_MARKS = (
+    "\r\n\u2581\u2585"  # SentencePiece strips the first two off a text, and reserves the others
+)
 
 # With these, what has no piece is spelt in bytes, and no special token's name is ordinary text.
 _LOSSLESS: dict[str, Any] = {
@@ -64,16 +68,27 @@ class Words(Tokenizer):
         return {"words": self.words}
 
 
+def _words(text: str) -> list[str]:
+    """Cut a text at its spaces, which no piece spans, unless SentencePiece needs it whole."""
+    words = text.split(" ")
+    has_marks = any(map(text.__contains__, _MARKS))
+    return words if all(words) and not has_marks and len(text) <= STRETCH else [text]
+
+
 class Pieces(Tokenizer):
     def __init__(self, model: bytes) -> None:
         self.model = model
         self.processor = sentencepiece.SentencePieceProcessor(model_proto=model)
+        self._tokens_of = lru_cache(REMEMBERED)(self.processor.encode)
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return Pieces, (self.model,)
 
     def __len__(self) -> int:
         return self.processor.get_piece_size()
 
     def encode(self, text: str) -> list[int]:
-        return self.processor.encode(text)
+        return list(chain.from_iterable(map(self._tokens_of, _words(text))))
 
     def decode(self, tokens: list[int]) -> str:
         return self.processor.decode(tokens) if tokens else ""
@@ -88,12 +103,19 @@ class Pieces(Tokenizer):
 Vocabulary = Words | Pieces  # learnt from the data; `ordinary_tokens` follow the specials in order
 
 
-def _learnable(texts: Iterable[str], size: int) -> Iterator[str]:
-    """In stretches that SentencePiece does not skip, without characters that `size` cannot hold."""
-    texts = list(texts)
-    counts = Counter(character for text in texts for character in text if character != " ")
-    rare = {ord(one): " " for one, _ in counts.most_common()[(size - len(SPECIALS)) * 3 // 4 :]}
-    return (t[i : i + 1000].translate(rare) for t in texts for i in range(0, len(t), 1000))
+def _word_counts(texts: Iterable[str]) -> Counter[str]:
+    return Counter(chain.from_iterable(_words(text.rstrip("\r\n")) for text in texts))
+
+
+def _learnable(texts: Iterable[str], size: int) -> Counter[str]:
+    """Count words in stretches that are not skipped, without characters that `size` cannot hold."""
+    texts = [text[i : i + STRETCH] for text in texts for i in range(0, len(text), STRETCH)]
+    counts, room = _word_counts(texts), (size - len(SPECIALS)) * 3 // 4
+    if len({*"".join(counts), *"\r\n"}) <= room:
+        return counts
+    characters = Counter("".join(texts).replace(" ", ""))
+    rare = {ord(one): " " for one, _ in characters.most_common()[room:]}
+    return _word_counts(text.translate(rare) for text in texts)
 
 
 def learn_vocabulary(
@@ -101,12 +123,15 @@ def learn_vocabulary(
 ) -> Vocabulary:
     """At most `size` tokens, fewer if the texts lack them. `lossless` adds one for each byte."""
     if kind == "word":
-        counts = Counter(word for text in texts for word in text.split())
+        counts = Counter(chain.from_iterable(map(str.split, texts)))
         return Words([word for word, _ in counts.most_common(size - len(SPECIALS))])
-    model = io.BytesIO()
+    counts, model = _learnable(texts, size) if lossless else _word_counts(texts), io.BytesIO()
+    are_counted = not any("\t" in word for word in counts)  # its rows of counts cannot hold a tab
+    rows = (f"{word}\t{count}" for word, count in counts.items() if word)
     try:
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=_learnable(texts, size) if lossless else iter(texts),
+            sentence_iterator=rows if are_counted else counts.elements(),
+            input_format="tsv" if are_counted else "text",
             model_writer=model,
             model_type="bpe",
             vocab_size=size + BYTES * lossless,
@@ -141,14 +166,14 @@ class LengthLimit:
     max_length: int
 
     @classmethod
-    def enough_for(cls, vocabulary: Tokenizer, texts: Iterable[str]) -> Self:
+    def enough_for(cls, vocabulary: Tokenizer, lengths: Iterable[int]) -> Self:
         """With a tenth to spare for the texts' other forms, in whole hundreds."""
-        longest = max(len(vocabulary.encode(text)) for text in texts)
-        wanted = max(100 * ceil(longest * 0.011), USUAL_LENGTH)
+        wanted = max(100 * ceil(max(lengths, default=0) * 0.011), USUAL_LENGTH)
         return cls(vocabulary, min(wanted, MOST_LENGTH, vocabulary.room))
 
     def fits(self, text: str) -> bool:
         return len(self.vocabulary.encode(text)) <= self.max_length
 
     def can_write(self, text: str) -> bool:
-        return self.fits(text) and self.vocabulary.decode(self.vocabulary.encode(text)) == text
+        tokens = self.vocabulary.encode(text)
+        return len(tokens) <= self.max_length and self.vocabulary.decode(tokens) == text

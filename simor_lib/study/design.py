@@ -62,7 +62,9 @@ def _fit(data: Data, recipe: Recipe, new_texts: Sequence[str] = ()) -> Recipe:
     """With its length limit, if that follows the data."""
     if recipe.max_length or not (reach := fitted(data, recipe).reach):
         return recipe
-    more = LengthLimit.enough_for(reach.vocabulary, ["", *new_texts])
+    more = LengthLimit.enough_for(
+        reach.vocabulary, map(len, map(reach.vocabulary.encode, new_texts))
+    )
     return replace(recipe, max_length=max(reach.max_length, more.max_length))
 
 

@@ -25,34 +25,42 @@ class Fitted(NamedTuple):
 def fitted(data: Data, recipe: Recipe) -> Fitted:
     """The papers' recipes leave long pairs to the engine's own filter, as the papers did."""
     if recipe.is_pretrained:
-        return _fitted_to_model(data, recipe.model, model_identity(recipe.model), recipe.max_length)
+        return _within(
+            data, _pretrained(recipe.model, model_identity(recipe.model)), recipe.max_length
+        )
     if recipe.max_length and not recipe.lossless:
         return Fitted(data, None)
-    sizes = recipe.vocabulary_size, recipe.max_length
-    return _fitted(data, recipe.vocabulary, *sizes, recipe.lossless)
+    vocabulary = _learnt(data, recipe.vocabulary, recipe.vocabulary_size, recipe.lossless)
+    return _within(data, vocabulary, recipe.max_length)
 
 
 @lru_cache(4)
-def _fitted(data: Data, kind: VocabularyKind, size: int, limit: int, lossless: bool) -> Fitted:
-    texts = chain.from_iterable(data.vocabulary)
-    return _within(data, learn_vocabulary(texts, kind, size, lossless), limit)
+def _learnt(data: Data, kind: VocabularyKind, size: int, lossless: bool) -> Tokenizer:
+    return learn_vocabulary(chain.from_iterable(data.vocabulary), kind, size, lossless)
 
 
 @lru_cache(4)
-def _fitted_to_model(data: Data, model: str, _identity: str, limit: int) -> Fitted:
+def _pretrained(model: str, _identity: str) -> Tokenizer:
     """The identity is there for the cache, since a folder's files may change."""
-    return _within(data, pretrained_vocabulary(model), limit)
+    return pretrained_vocabulary(model)
 
 
+@lru_cache(4)
+def _lengths(data: Data, vocabulary: Tokenizer) -> dict[str, int]:
+    """Count the tokens of each distinct text that is trained on, or is a reference."""
+    references = (texts for split in data.splits.values() for texts in split.references)
+    texts = dict.fromkeys(chain.from_iterable(chain(data.train, references)))
+    return {text: len(vocabulary.encode(text)) for text in texts}
+
+
+@lru_cache(4)
 def _within(data: Data, vocabulary: Tokenizer, limit: int) -> Fitted:
     """What is too long leaves before the arms part, so that all have the same sources."""
-    reach = allowed = LengthLimit(vocabulary, min(limit or MOST_LENGTH, vocabulary.room))
-    if not limit:
-        references = (own for split in data.splits.values() for own in split.references)
-        reach = LengthLimit.enough_for(
-            vocabulary, chain.from_iterable(chain(data.train, references))
-        )
-    if not (rows := [pair for pair in data.train if all(map(reach.fits, pair))]):
+    lengths = _lengths(data, vocabulary)
+    allowed = LengthLimit(vocabulary, min(limit or MOST_LENGTH, vocabulary.room))
+    reach = allowed if limit else LengthLimit.enough_for(vocabulary, lengths.values())
+    too_long = {text for text, length in lengths.items() if length > reach.max_length}
+    if not (rows := list(filter(too_long.isdisjoint, data.train))):
         within = f"{data.prefix}max_length, {reach.max_length} tokens"
         raise InputError(about(data, f"no training pair is within {within}"))
     tested = data.splits["test"].references if "test" in data.splits else []
