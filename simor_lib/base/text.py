@@ -24,7 +24,9 @@ _SQL_SPACING = re.compile(
     r"""('[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|^[ \t]++(?=\S))|[^\S\n]+""", re.MULTILINE
 )
 _QUOTES = re.compile("[\"'`´‘’‚“”„«»‹›「」\u00ad\u200b-\u200f\ufeff]")  # noqa: RUF001
-_STOPS = re.compile(r"(?<!\d)[,.;:!?¿¡。、]|[,.;:!?¿¡。、](?!\d)|(?<=[^\W\d])[-‐–—](?=[^\W\d])")  # noqa: RUF001
+# Each begins with its sign, so that a search skips all other characters.
+_STOPS = re.compile(r"[,.;:!?¿¡。、](?:(?<!\d.)|(?!\d))")  # but not between digits
+_HYPHENS = re.compile(r"[-‐–—](?<=[^\W\d].)(?=[^\W\d])")  # noqa: RUF001  # between letters
 
 
 def single_spaced(text: str) -> str:
@@ -36,7 +38,7 @@ def tidy(text: str) -> str:
 
     Tidy text is not copied.
     """
-    if single_spaced(text) == text:
+    if (text.isprintable() and "  " not in f" {text} ") or single_spaced(text) == text:
         return text
     lines = "\n".join(line.rstrip() for line in text.split("\n")).strip("\n")
     spacing = _SQL_SPACING if _SQL.match(text) and "{" not in text else _SPACING
@@ -46,4 +48,4 @@ def tidy(text: str) -> str:
 def wording(text: str) -> str:
     """The same for texts that differ only in case, spacing, Unicode form, quotes or punctuation."""
     plain = unicodedata.normalize("NFKC", _QUOTES.sub("", text)).casefold()
-    return single_spaced(_STOPS.sub(" ", plain)) or text
+    return single_spaced(_STOPS.sub(" ", _HYPHENS.sub(" ", plain))) or text

@@ -61,7 +61,6 @@ class Data:
     train: list[Pair]
     splits: dict[str, Split]  # scored at the end
     curves: dict[str, Split]  # scored at each validation
-    vocabulary: Sequence[Pair]  # that every arm's vocabulary is learnt from
     metrics: list[Metric]
     curve_metrics: list[Metric]
     keep_best: tuple[str, str] | None  # the curve that picks the checkpoint; else the last is kept
@@ -130,7 +129,9 @@ class Data:
         self.others = listed_by(function, self.train) if function else None
         self.splits = {n: self._completed(split, function, groups) for n, split in splits.items()}
         self.curves = {"validation": _some(self.splits["validation"], curve_size, seed)}
-        self.vocabulary = self._vocabulary(seed)
+        drawn_from = self.forms if self.by_rule else Listed(self.others or {})
+        some = sample(self.train, VOCABULARY_PAIRS, 0)
+        self._in_two_forms = LazyPairs(draw_extra, some, drawn_from, 2, seed)
 
         self.tokenizer = choose_tokenizer(tokenizer, (pair.target for pair in self.train))
         chosen = self._choose_metrics(metric, match)
@@ -180,7 +181,7 @@ class Data:
 
     def replacing(self, **attributes: Any) -> Self:
         """A copy, with other values for some attributes."""
-        if unknown := attributes.keys() - Data.__annotations__.keys():
+        if unknown := attributes.keys() - {*Data.__annotations__, "vocabulary"}:
             raise InputError(f"Unknown parameter {min(unknown)!r}. Data(...) has more options.")
         data = copy.copy(self)
         if attributes.get("train", self.train) is not self.train:
@@ -193,6 +194,12 @@ class Data:
     @cached_property
     def train_digest(self) -> str:
         return digest(self.train)
+
+    @cached_property
+    def vocabulary(self) -> Sequence[Pair]:
+        """Every arm's vocabulary is learnt from some pairs, each with one of its other forms."""
+        both = self._in_two_forms
+        return [*both.pairs, *(Pair("", both[copy].target) for copy in range(1, len(both), 2))]
 
     @cached_property
     def vocabulary_digest(self) -> str:
@@ -245,13 +252,6 @@ class Data:
             split = Split.grouped(split.pairs + others)
         names = joined(split.sources, [groups[s] for s in split.sources]) if groups else []
         return replace(split, groups=pd.factorize(pd.Series(names))[0].tolist())
-
-    def _vocabulary(self, seed: int) -> list[Pair]:
-        """Some pairs, each with one of its other forms."""
-        some = sample(self.train, VOCABULARY_PAIRS, 0)
-        forms = self.forms if self.by_rule else Listed(self.others or {})
-        extra = LazyPairs(draw_extra, some, forms, 2, seed)
-        return [*some, *(Pair("", extra[2 * place + 1].target) for place in range(len(some)))]
 
     def frame(self, split: str = "train") -> pd.DataFrame:
         """A split's rows: `source`, `target`, and the other columns that they came with."""

@@ -29,7 +29,7 @@ def read_lines(path: StrPath, longest: int = LONGEST_LINE) -> Iterator[str]:
                     raise InputError(
                         f"{path}, line {number}: longer than the limit, {longest:,} bytes"
                     )
-                yield raw.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
+                yield raw.decode().removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")
                 number += 1
     except UnicodeDecodeError:
         raise InputError(f"{path}, line {number}: not UTF-8 text. Save it as UTF-8.") from None

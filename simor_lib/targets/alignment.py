@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
-from itertools import chain
+from functools import lru_cache
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -28,17 +28,22 @@ _DICTIONARY_WORD = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*")
 Partners = Mapping[str, Sequence[str]]  # each target word's source words, best first
 
 
+def _matrix(rows: Iterable[list[str]]) -> tuple[list[str], sparse.csr_array]:
+    """Give the rows' distinct items, and a matrix with a one for each item of each row."""
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    found = [list(map(numbers.__getitem__, row)) for row in rows]
+    columns = np.fromiter(chain.from_iterable(found), np.int64)
+    parts = np.ones(len(columns), np.float32), columns, np.cumsum([0, *map(len, found)])
+    return list(numbers), sparse.csr_array(parts, shape=(len(found), len(numbers)))
+
+
 def _occurrences(texts: Iterable[str], word: re.Pattern[str]) -> tuple[Any, sparse.csr_array]:
     """Give the words that are frequent enough, and a matrix of the texts that have each."""
-    words_in = cache(word.findall)  # no word spans a space, so a token is searched only once
-    sets = [set(chain.from_iterable(map(words_in, set(text.split())))) for text in texts]
-    counts = Counter(chain.from_iterable(sets))
-    words = sorted(word for word, count in counts.items() if count >= FEWEST_SENTENCES)
-    numbers = {word: number for number, word in enumerate(words)}
-    rows = [[numbers[word] for word in found if word in numbers] for found in sets]
-    columns = np.fromiter(chain.from_iterable(rows), np.int64)
-    parts = np.ones(len(columns), np.float32), columns, np.cumsum([0, *map(len, rows)])
-    return np.array(words, object), sparse.csr_array(parts, shape=(len(rows), len(words)))
+    tokens, in_texts = _matrix(map(str.split, texts))
+    words, in_tokens = _matrix(map(word.findall, tokens))  # no word spans a space
+    found = (in_texts @ in_tokens).sign()
+    frequent = np.flatnonzero(found.sum(0) >= FEWEST_SENTENCES)
+    return np.array(words, object)[frequent], found[:, frequent]
 
 
 def _meetings(pairs: Sequence[Pair], word: re.Pattern[str]) -> tuple[Any, ...]:
@@ -79,13 +84,18 @@ def learn_partners(pairs: Sequence[Pair]) -> Partners:
     return partners
 
 
+@lru_cache(2**14)  # targets share their parts
+def _words(part: str) -> list[str]:
+    return _WORD.findall(part.casefold())
+
+
 def draw_aligned(kind: Text, partners: Partners, _: LazyPairs, pair: Pair, index: int) -> Pair:
     """A target's parts are sorted by where their words' partners stand. Others come last."""
     words = _WORD.findall(pair.source.casefold())
     places = {word: place for place, word in reversed(list(enumerate(words)))}
 
     def key(part: str) -> tuple[Sequence[float], str]:
-        offered = (partners.get(word, [word]) for word in _WORD.findall(part.casefold()))
+        offered = (partners.get(word, [word]) for word in _words(part))
         found = {next((places[one] for one in ranked if one in places), None) for ranked in offered}
         return sorted(place for place in found if place is not None) or [math.inf], part
 

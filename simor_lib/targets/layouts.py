@@ -102,8 +102,11 @@ def nth(layout: Layout, rank: int) -> str:
         rank, digit = divmod(rank, layout.orders)
         order = layout.nth_order(digit)
     for part in layout.parts:
-        rank, digit = divmod(rank, size(part))
-        texts.append(nth(part, digit))
+        if isinstance(part, str):
+            texts.append(part)
+        else:
+            rank, digit = divmod(rank, part.size)
+            texts.append(nth(part, digit))
     return layout.joined(texts, order)
 
 
