@@ -16,7 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from simor_lib.metrics.intervals import Difference, Floats, resampled_items, t_margin
+from simor_lib.metrics.intervals import Difference, Floats, percent_right, resampled_items, t_margin
 from simor_lib.metrics.totals import Scale
 
 LEVEL, POWER = 0.95, 0.8
@@ -39,6 +39,8 @@ def resampled(summands: Floats, scale: Scale, groups: Sequence[int] = ()) -> Flo
         rows = pd.DataFrame(rows).groupby(np.array(groups)).sum().to_numpy()
     blocks = _kept_blocks(len(rows)) if len(rows) <= MOST_KEPT else resampled_items(len(rows))
     sums = np.vstack([rows.sum(0), *(block.astype(float) @ rows for block in blocks)])
+    if scale.total is percent_right:  # the same arithmetic, for all resamples at once
+        return 100 * sums[:, 0] / sums[:, 1]
     return np.array([scale.total(row[:-1], int(row[-1])) for row in sums])
 
 

@@ -12,6 +12,7 @@ from simor_lib.base.storage import digest
 from simor_lib.models.recipe import AUTO_FIELDS
 from simor_lib.running.estimate import Trial, seconds_for
 from simor_lib.running.setup import Setup
+from simor_lib.running.workers import warm_up
 from simor_lib.show.formats import listed
 from simor_lib.study import tuning
 from simor_lib.study.arms import Arm
@@ -48,6 +49,11 @@ class Study(Design):
         return (
             f"<Study {self.name}: {', '.join(arm.name for arm in self.arms)}; seeds {self.seeds}>"
         )
+
+    def _warm_up(self) -> None:
+        """Let the workers import torch while this process plans, if the study is yet to run."""
+        if self.setup.cluster == "local" and not any(self.setup.figures_dir.glob("records/*")):
+            warm_up()
 
     def _rivals(self) -> list[Arm]:
         if not self.rivals:
@@ -159,6 +165,7 @@ class Study(Design):
     @interruptible()
     def preview(self) -> Preview:
         """What was read, what each arm would train on, and how long it would take."""
+        self._warm_up()
         self._require_distinct_arms(self.choices.recipe)
         choices, rivals, seeds = self.choices, self._rivals(), self.seeds
         arms = self._final_arms(choices)
@@ -185,6 +192,7 @@ class Study(Design):
                 f"{folder} holds committed results. Give the study another name or out_dir, or "
                 f"set study_name={folder.name!r} to change them."
             )
+        self._warm_up()
         return run_studies({self: None}, self.setup)
 
     @property
