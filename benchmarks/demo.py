@@ -1,4 +1,4 @@
-"""Usage: python -m benchmarks.waiting COMMIT. The demo's and the help's time, beside a commit's."""
+"""Usage: python -m benchmarks.demo COMMIT. The demo's and the help's time, beside a commit's."""
 
 import argparse
 import compileall
@@ -62,7 +62,7 @@ def measure(trees: list[Path], profile: str) -> Iterator[Row]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.waiting")
+    parser = argparse.ArgumentParser("python -m benchmarks.demo")
     parser.add_argument("commit", help="what HEAD is set beside")
     parser.add_argument("--profile", choices=["demo", "tiny"], default="demo")
     options = parser.parse_args()
