@@ -27,7 +27,7 @@ FEWEST_DRAWN = 5  # items or groups, for an interval
 MOST_KEPT = 2**16  # items whose resamples are kept for the next run, in a kilobyte each
 
 
-@lru_cache(1)
+@lru_cache(4)  # comparisons go to and fro between a study's splits
 def _kept_blocks(items: int) -> list[NDArray[np.uint8]]:
     return list(resampled_items(items))
 

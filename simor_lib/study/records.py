@@ -3,7 +3,7 @@
 import base64
 import zlib
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -115,9 +115,8 @@ class Record:
         return found
 
     def write(self, path: Path) -> None:
-        fields = {
-            name: value for name, value in asdict(self).items() if value or name not in _OPTIONAL
-        }
+        fields = {name: v for name, v in vars(self).items() if v or name not in _OPTIONAL}
+        fields["scores"] = list(map(vars, self.scores))
         write_stored(path, "record", fields)
 
 
