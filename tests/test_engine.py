@@ -37,7 +37,7 @@ from simor_lib.targets.sparql import SPARQL
 
 
 @each_engine
-@pytest.mark.parametrize("vocabulary", ["word", "sentencepiece"])
+@pytest.mark.parametrize("vocabulary", ["word", "sentencepiece", "character"])
 def test_a_small_set_is_learnt_and_empty_lines_keep_their_places(tmp_path, engine, vocabulary):
     train(tmp_path, engine=engine, vocabulary=vocabulary, steps=150, schedule="linear")
     (first, *sources), (answer, *targets) = zip(*SENTENCES, strict=True)

@@ -190,7 +190,7 @@ def test_it_is_opennmt_that_decodes(tmp_path, monkeypatch):
     assert translator.translate(["a"], 1) == translator.vocabulary.ordinary_tokens()[:1]
 
 
-@pytest.mark.parametrize("vocabulary", ["word", "sentencepiece"])
+@pytest.mark.parametrize("vocabulary", ["word", "sentencepiece", "character"])
 def test_its_own_commands_take_a_run_folder_that_was_moved(tmp_path, vocabulary):
     made, moved = tmp_path / "made", tmp_path / "moved here"
     train(made, engine="opennmt", vocabulary=vocabulary, steps=150, schedule="linear")

@@ -15,7 +15,7 @@ from simor_lib.base.storage import digest, file_sha256
 
 ModelKind = Literal["rnn", "cnn", "transformer"]
 OUR_MODELS = (*get_args(ModelKind), "triples")
-VocabularyKind = Literal["word", "sentencepiece"]
+VocabularyKind = Literal["word", "sentencepiece", "character"]
 BatchUnit = Literal["examples", "tokens"]
 Batching = Literal["mixed", "sorted"]
 Schedule = Literal["wsd", "constant", "inverse_sqrt", "linear"]
@@ -113,7 +113,7 @@ class Recipe:
     """A model, and how to train it. Fields are given by name. `auto` ones follow the data."""
 
     vocabulary: VocabularyKind = "sentencepiece"
-    """`word` or `sentencepiece`, shared by source and target."""
+    """`word`, `sentencepiece` or `character`, shared by source and target."""
     vocabulary_size: VocabularySize = 4000
     """An upper limit. A small corpus gives fewer tokens, and the record says how many. On your
     data, SentencePiece gets 256 more, one for each byte."""

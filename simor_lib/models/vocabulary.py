@@ -133,7 +133,7 @@ def learn_vocabulary(
             sentence_iterator=rows if are_counted else counts.elements(),
             input_format="tsv" if are_counted else "text",
             model_writer=model,
-            model_type="bpe",
+            model_type="char" if kind == "character" else "bpe",
             vocab_size=size + BYTES * lossless,
             hard_vocab_limit=False,
             character_coverage=1.0,

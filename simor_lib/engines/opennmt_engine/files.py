@@ -118,7 +118,7 @@ def translation_config(recipe: Recipe) -> Config:
     pieces = {"transforms": ["sentencepiece"], **models}
     return {
         "model": [CHECKPOINT],
-        **(pieces if recipe.vocabulary == "sentencepiece" else {}),
+        **(pieces if recipe.vocabulary != "word" else {}),
         "self_attn_type": ATTENTION,
         "max_length": recipe.max_length,
         "max_length_ratio": 0,  # else output is cut at 1.25 times the source's length, plus 5
