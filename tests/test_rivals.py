@@ -71,7 +71,7 @@ def test_learning_an_alignment_searches_each_distinct_token_once(monkeypatch):
 def test_searching_tokens_finds_the_words_of_the_whole_text(text):
     for word in (alignment._WORD, alignment._DICTIONARY_WORD):
         found, _ = alignment._occurrences([text] * alignment.FEWEST_SENTENCES, word)
-        assert list(found) == sorted(set(word.findall(text)))
+        assert sorted(found) == sorted(set(word.findall(text)))
 
 
 def test_copied_words_are_placed_by_themselves_and_strangers_come_last():

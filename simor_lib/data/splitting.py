@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simor_lib.base.errors import InputError
-from simor_lib.base.pairs import Pair, Pairs, Split, by_source, shuffled
+from simor_lib.base.pairs import Pair, Pairs, Split, shuffled
 from simor_lib.base.text import single_spaced, wording
 
 HELD_OUT = ("test", "validation")  # that every data set has
@@ -26,12 +26,12 @@ Groups = Mapping[str, Collection[str]]  # for each source, its rows' values in t
 
 def first_targets(pairs: Sequence[Pair]) -> list[Pair]:
     """Each source with its first target, as many times as its most repeated row is there."""
-    repeats = Counter(pairs)
-    return [
-        Pair(source, targets[0])
-        for source, targets in by_source(pairs).items()
-        for _ in range(max(repeats[Pair(source, target)] for target in targets))
-    ]
+    firsts: dict[str, Pair] = {}
+    most: dict[str, int] = {}
+    for pair, repeats in Counter(pairs).items():
+        firsts.setdefault(pair.source, pair)
+        most[pair.source] = max(repeats, most.get(pair.source, 0))
+    return [pair for source, pair in firsts.items() for _ in range(most[source])]
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,6 @@ BYTES = 256
 USUAL_LENGTH, MOST_LENGTH = 200, 2000  # tokens: the bounds of a `LengthLimit` that is not given
 STRETCH = 1000  # characters; SentencePiece may not learn from a longer text
 REMEMBERED = 2**16  # words, with their tokens
-_MARKS = (
-    "\r\n\u2581\u2585"  # SentencePiece strips the first two off a text, and reserves the others
-)
 
 # With these, what has no piece is spelt in bytes, and no special token's name is ordinary text.
 _LOSSLESS: dict[str, Any] = {
@@ -42,6 +39,9 @@ class Tokenizer(Protocol):
     def __len__(self) -> int: ...
     def encode(self, text: str) -> list[int]: ...
     def decode(self, tokens: list[int]) -> str: ...
+
+    def __hash__(self) -> int:
+        return id(self)
 
     def encode_source(self, text: str) -> list[int]:
         return self.encode(text)
@@ -69,9 +69,12 @@ class Words(Tokenizer):
 
 
 def _words(text: str) -> list[str]:
-    """Cut a text at its spaces, which no piece spans, unless SentencePiece needs it whole."""
+    """Cut a text at its spaces, which no piece spans, unless SentencePiece needs it whole.
+
+    It strips line ends off a text, and keeps two characters for a space and for the unknown.
+    """
     words = text.split(" ")
-    has_marks = any(map(text.__contains__, _MARKS))
+    has_marks = "\r" in text or "\n" in text or "\u2581" in text or "\u2585" in text
     return words if all(words) and not has_marks and len(text) <= STRETCH else [text]
 
 

@@ -10,7 +10,13 @@ from simor_lib.data.caveats import caveats
 from simor_lib.data.dataset import Data
 from simor_lib.engines import pretrained_vocabulary
 from simor_lib.models.recipe import Recipe, VocabularyKind, model_identity
-from simor_lib.models.vocabulary import MOST_LENGTH, LengthLimit, Tokenizer, learn_vocabulary
+from simor_lib.models.vocabulary import (
+    MOST_LENGTH,
+    USUAL_LENGTH,
+    LengthLimit,
+    Tokenizer,
+    learn_vocabulary,
+)
 
 
 def about(data: Data, sentence: str) -> str:
@@ -45,18 +51,18 @@ def _pretrained(model: str, _identity: str) -> Tokenizer:
     return pretrained_vocabulary(model)
 
 
-@lru_cache(4)
-def _lengths(data: Data, vocabulary: Tokenizer) -> dict[str, int]:
-    """Count the tokens of each distinct text that is trained on, or is a reference."""
+def _lengths(data: Data, vocabulary: Tokenizer, limit: int) -> dict[str, int]:
+    """Count the tokens of each distinct text that has enough bytes to come near the limit."""
     references = (texts for split in data.splits.values() for texts in split.references)
-    texts = dict.fromkeys(chain.from_iterable(chain(data.train, references)))
-    return {text: len(vocabulary.encode(text)) for text in texts}
+    texts = chain.from_iterable(chain(data.train, references))
+    long = {text for text in texts if len(text.encode(errors="replace")) >= limit // 2}
+    return {text: len(vocabulary.encode(text)) for text in long}
 
 
 @lru_cache(4)
 def _within(data: Data, vocabulary: Tokenizer, limit: int) -> Fitted:
     """What is too long leaves before the arms part, so that all have the same sources."""
-    lengths = _lengths(data, vocabulary)
+    lengths = _lengths(data, vocabulary, min(limit or USUAL_LENGTH, vocabulary.room))
     allowed = LengthLimit(vocabulary, min(limit or MOST_LENGTH, vocabulary.room))
     reach = allowed if limit else LengthLimit.enough_for(vocabulary, lengths.values())
     too_long = {text for text, length in lengths.items() if length > reach.max_length}
