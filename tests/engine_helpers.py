@@ -7,6 +7,7 @@ import pytest
 import torch
 from helpers import small_recipe
 
+from simor_lib.base.pairs import Pair
 from simor_lib.datasets.generated_sentences import generate_corpus
 from simor_lib.engines import get_engine
 from simor_lib.engines.torch_engine import build_model
@@ -16,6 +17,7 @@ from simor_lib.models.vocabulary import END
 
 SOURCES = [[4, 5, 6, 7, END], [6, END], [7, 7, 5, END]]
 SENTENCES = generate_corpus().train[:24]
+MOLECULES = [Pair("CCO", "C=O"), Pair("c1ccn1", "N.Br"), Pair("ClC", "O N")]
 CPU = Hardware()
 
 needs_opennmt = pytest.mark.skipif(

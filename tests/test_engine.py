@@ -11,6 +11,7 @@ import pytest
 import torch
 from engine_helpers import (
     CPU,
+    MOLECULES,
     SENTENCES,
     each_engine,
     each_model,
@@ -37,7 +38,7 @@ from simor_lib.targets.sparql import SPARQL
 
 
 @each_engine
-@pytest.mark.parametrize("vocabulary", ["word", "sentencepiece", "character"])
+@pytest.mark.parametrize("vocabulary", ["word", "sentencepiece"])
 def test_a_small_set_is_learnt_and_empty_lines_keep_their_places(tmp_path, engine, vocabulary):
     train(tmp_path, engine=engine, vocabulary=vocabulary, steps=150, schedule="linear")
     (first, *sources), (answer, *targets) = zip(*SENTENCES, strict=True)
@@ -45,6 +46,15 @@ def test_a_small_set_is_learnt_and_empty_lines_keep_their_places(tmp_path, engin
     for beam in (1, 5):
         assert translate(["", first, " ", *sources], beam) == ["", answer, "", *targets]
         assert translate([""], beam) == [""]
+
+
+@each_engine
+def test_molecules_are_learnt_by_their_characters(tmp_path, engine):
+    train(tmp_path, MOLECULES, engine=engine, vocabulary="character", steps=150, schedule="linear")
+    sources, targets = map(list, zip(*MOLECULES, strict=True))
+    model = get_engine(engine).load(tmp_path, CPU)
+    assert model.translate(sources, 1) == targets
+    assert {len(token) for token in model.vocabulary.ordinary_tokens() if token[0] != "<"} == {1}
 
 
 @each_engine

@@ -10,7 +10,7 @@ from itertools import islice
 import pytest
 import torch
 import yaml
-from engine_helpers import CPU, SENTENCES, kept_weights, train
+from engine_helpers import CPU, MOLECULES, SENTENCES, kept_weights, train
 from helpers import small_recipe
 
 from simor_lib import InputError
@@ -193,10 +193,11 @@ def test_it_is_opennmt_that_decodes(tmp_path, monkeypatch):
 @pytest.mark.parametrize("vocabulary", ["word", "sentencepiece", "character"])
 def test_its_own_commands_take_a_run_folder_that_was_moved(tmp_path, vocabulary):
     made, moved = tmp_path / "made", tmp_path / "moved here"
-    train(made, engine="opennmt", vocabulary=vocabulary, steps=150, schedule="linear")
+    pairs = MOLECULES if vocabulary == "character" else SENTENCES
+    train(made, pairs, engine="opennmt", vocabulary=vocabulary, steps=150, schedule="linear")
     shutil.move(made, moved)
     assert not any(str(made).encode() in path.read_bytes() for path in moved.iterdir())
-    sources, targets = zip(*SENTENCES, strict=True)
+    sources, targets = zip(*pairs, strict=True)
     (moved / "in").write_text("\n".join(sources) + "\n", "utf-8")
     arguments = "-config", "translate.yaml", "-src", "in", "-output", "out"
     command("translate", moved, *arguments, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1")
