@@ -9,8 +9,10 @@ import torch
 from engine_helpers import needs_opennmt
 from helpers import ROOT
 
-from benchmarks import reading
+from benchmarks import calls, reading, waiting
 from benchmarks.timing import Row, in_turn
+from simor_lib import read_pairs
+from simor_lib.cli import PURPOSES, main
 from simor_lib.study.folder import read_records
 
 
@@ -85,6 +87,31 @@ def test_the_readers_memory_is_set_beside_that_of_pandas(tmp_path, monkeypatch):
     assert list(frame.itertuples(index=False)) == aligned == pairs
     assert (len(pairs), len(divided.train)) == (50, 40)
     assert 0.1 < reading._peak_gigabytes(lambda: b"x" * 10**8) < 100
+
+
+def test_a_wait_is_compared_only_with_a_release_that_gives_the_same_pairs(tmp_path):
+    ours, other = (waiting.copied(ROOT, tmp_path / name) for name in ("ours", "other"))
+    work = "read", ROOT / "examples" / "queries.tsv"
+    assert str(waiting.measure("Data", [ours, other], *work)).startswith("| Data | ")
+    with (other / "simor_lib" / "data" / "dataset.py").open("a", encoding="utf-8") as file:
+        file.write("VOCABULARY_PAIRS = 5")
+    with pytest.raises(SystemExit, match=r"differ in the vocabulary's pairs$"):
+        waiting.measure("Data", [ours, other], *work)
+
+
+def test_each_call_and_command_has_its_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(calls, "TINY", calls.TINY | {"steps": 2, "max_length": 30})
+    monkeypatch.setattr(calls, "command", main)  # which spares each command its imports
+    texts, queries = (read_pairs(ROOT / "examples" / n) for n in ("wordings.jsonl", "queries.tsv"))
+    small = calls.Input(texts[:200], queries[:5], "laptop-long", "long.yaml")
+    rows = list(calls.table([small], tmp_path))[2:]
+    assert all(re.fullmatch(r"\| `.+` \| \d+\.\d\d \|", row) for row in rows)
+    names = {row.split("`")[1] for row in rows}
+    assert names >= {
+        "sample",
+        "Results.table",
+        *(f"simor {name}" for name in {*PURPOSES} - {"run"}),
+    }
 
 
 @needs_opennmt
