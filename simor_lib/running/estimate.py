@@ -1,4 +1,4 @@
-"""How long work will take on this machine, from a few seconds of the same work."""
+"""How long work will take on this machine, from a second of the same work."""
 
 import heapq
 import tempfile
@@ -19,7 +19,7 @@ from simor_lib.models.recipe import Hardware, Recipe
 from simor_lib.running.setup import Setup
 from simor_lib.running.workers import outcomes
 
-TRIAL_SECONDS, TRIAL_STEPS = 3.0, 50  # a trial ends with the first of these
+TRIAL_SECONDS, TRIAL_STEPS = 1.0, 50  # a trial ends with the first of these
 
 
 class Pace(NamedTuple):

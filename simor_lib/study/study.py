@@ -143,7 +143,7 @@ class Study(Design):
         return choices
 
     def time_left(self) -> str:
-        """On this machine, from a few seconds of training. It is a range until all is chosen."""
+        """On this machine, from a second of training. It is a range until all is chosen."""
         self._warm_up()
         choices, rivals = self.choices, self._rivals()
         screened = [self.arms[0], *rivals] if rivals and not choices.best else []
