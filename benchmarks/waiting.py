@@ -1,75 +1,69 @@
-"""Usage: python -m benchmarks.waiting COMMIT. The demo's and the help's time, beside a commit's."""
+"""Usage: python -m benchmarks.waiting DATA_DIR RELEASED_CHECKOUT. The waits around the steps."""
 
 import argparse
 import compileall
+import json
 import os
+import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
-import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from benchmarks import calls
 from benchmarks.timing import Row, heading, in_turn
-from simor_lib.study.folder import read_records
 
-HELP = "import sys; from importlib import import_module as use; use(sys.argv[1]).main(['--help'])"
 ROOT = Path(__file__).parent.parent
+CFQ, CHINESE = "cfq/mcd1.train.tsv.gz", "wmt/wmt22/en-zh.{}.zh.gz"
+WAITS = {  # each one's function in waits.py, and its files
+    "`preview()` on CFQ": ["preview_orders", CFQ],
+    "`preview()` on COGS": ["preview_orders", "cogs/train.tsv.gz"],
+    "`preview()` on CMUdict": ["preview", "cmudict/all.tsv.gz"],
+    "A study of two arms and ten steps, on CFQ": ["ten_steps", CFQ],
+    "`Data(…)` on CFQ, with `any_order`": ["read", CFQ],
+    "BLEU of 2,037 Chinese sentences": ["bleu", *map(CHINESE.format, ("hyp.Online-B", "ref.A"))],
+}
 
 
-def _unpacked(commit: str, tree: Path) -> Path:
-    archive = tree.with_suffix(".tar")
-    subprocess.run(["git", "archive", "--output", archive, commit], cwd=ROOT, check=True)
-    with tarfile.open(archive) as tar:
-        tar.extractall(tree, filter="data")
-    compileall.compile_dir(tree / "simor_lib", quiet=1)
+def copied(checkout: Path, tree: Path) -> Path:
+    """Copy a checkout's library, so that neither it nor its bytecode is changed."""
+    shutil.copytree(checkout / "simor_lib", tree / "simor_lib")
+    compileall.compile_dir(tree, quiet=1)
     return tree
 
 
-def _seconds(tree: Path, *arguments: str) -> float:
-    environment, started = os.environ | {"PYTHONPATH": str(tree)}, time.perf_counter()
-    command = [sys.executable, *arguments]
-    subprocess.run(command, cwd=tree, env=environment, stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - started
+def measure(name: str, trees: Sequence[Path], work: str, *files: Path) -> Row:
+    """Do the work in each tree, and refuse to compare them unless the same came of it."""
+    outcomes = []
 
+    def seconds(tree: Path) -> float:
+        command = [sys.executable, "-P", ROOT / "benchmarks" / "waits.py", work, *files]
+        environment = os.environ | {"PYTHONPATH": str(tree)}
+        with tempfile.TemporaryDirectory() as folder:
+            printed = subprocess.check_output(command, cwd=folder, env=environment)
+        taken, outcome = json.loads(printed.splitlines()[-1])
+        outcomes.append(outcome.items())
+        return taken
 
-def _help(tree: Path) -> float:
-    (cli,) = tree.glob("simor_lib/**/cli.py")
-    return _seconds(tree, "-c", HELP, ".".join(cli.relative_to(tree).with_suffix("").parts))
-
-
-def _study(profile: str, tree: Path) -> float:
-    """By the README's papermill command."""
-    given = ["-f", f"params/{profile}.yaml", "-p", "out_dir", "results", "--no-progress-bar"]
-    return _seconds(tree, "-m", "papermill", "notebooks/00_study.ipynb", "out.ipynb", *given)
-
-
-def _steps(profile: str, tree: Path) -> dict[str, int]:
-    records = read_records(tree / "results" / "figures" / profile)
-    return {record.name: record.parameters["steps"] for record in records}
-
-
-def measure(trees: list[Path], profile: str) -> Iterator[Row]:
-    ours, theirs = (partial(_study, profile, tree) for tree in trees)
-    first = in_turn(ours, theirs, 1)
-    is_same = _steps(profile, trees[0]) == _steps(profile, trees[1])
-    yield Row(f"`{profile}`", "s", *first, "the same runs and steps" if is_same else "OTHER RUNS")
-    yield Row("Again, with its runs finished", "s", *in_turn(ours, theirs, 2))
-    helps = in_turn(lambda: 1000 * _help(trees[0]), lambda: 1000 * _help(trees[1]), 5)
-    yield Row("`simor --help`", "ms", *helps)
+    sides = in_turn(partial(seconds, trees[0]), partial(seconds, trees[1]), 1)
+    if differing := dict(outcomes[0] ^ outcomes[1]):
+        raise SystemExit(f"{name}: the releases differ in {', '.join(sorted(differing))}")
+    return Row(name, "s", *sides)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.waiting")
-    parser.add_argument("commit", help="what HEAD is set beside")
-    parser.add_argument("--profile", choices=["demo", "tiny"], default="demo")
+    parser.add_argument("data_dir", type=lambda name: Path(name).resolve())
+    parser.add_argument("released", type=Path, help="a checkout of b83ac25")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        sides = {"ours": "HEAD", "theirs": options.commit}
-        trees = [_unpacked(commit, Path(folder, side)) for side, commit in sides.items()]
-        print(heading(*sides.values()), *measure(trees, options.profile), sep="\n")
+        trees = [copied(ROOT, Path(folder, "ours")), copied(options.released, Path(folder, "old"))]
+        print(heading("Now", "Released"))
+        for name, (work, *files) in WAITS.items():
+            print(measure(name, trees, work, *map(options.data_dir.joinpath, files)), flush=True)
+        print("", *calls.table(calls.inputs(options.data_dir), Path(folder)), sep="\n")
 
 
 if __name__ == "__main__":
