@@ -83,7 +83,7 @@ def test_finished_work_is_not_counted(lines, tiny_study, tmp_path):
         "21 runs, 21 of them finished",
         "42 runs, 21 of them finished",
         "The rest will take about 24 min on this machine",
-        "21 runs, 18 of them finished",
+        "21 runs, 18 of them finished, and 3 only to be scored",
         "The rest will take about 0 s on this machine",
     ]
 

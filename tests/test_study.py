@@ -148,7 +148,7 @@ def test_new_names_and_metrics_train_nothing(done, copy, said):
     arms = [Arm("=$plain_1"), Arm("=$plain+1", turned)]
     results = study(copy, arms, "renamed", metrics=["chrf", shorter, same_words], seeds=[2]).run()
     assert trained(copy) == before
-    assert "2 runs: 2 only to be scored" in said
+    assert "2 runs, 0 of them finished, and 2 only to be scored" in said
     old = done[1].scores.query("seed == 2 and metric == 'same_words' and arm != 'dropout'")
     assert results.scores.query("metric == 'same_words'")["value"].tolist() == old["value"].tolist()
     assert set(results.curves["metric"]) >= {"chrf", "letters"}

@@ -104,7 +104,9 @@ def finish(
     # With the long ones first, no worker waits long for the last.
     left = [run for run in runs if run.id not in records]
     left.sort(key=lambda run: (-run.training.recipe.steps, run.training.seed))
-    log.info("%s runs, %s of them finished", len(runs), len(records))
+    trained = sum(run.training.is_done for run in left)
+    scored = f", and {trained} only to be scored" * bool(trained)
+    log.info("%s runs, %s of them finished%s", len(runs), len(records), scored)
     if estimate and left and setup.cluster == "local":
         _say_time_left(left, setup)
     settle_precision(left, setup)
