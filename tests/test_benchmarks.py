@@ -85,7 +85,7 @@ def test_the_readers_memory_is_set_beside_that_of_pandas(tmp_path, monkeypatch):
     assert [list(map(float, row)) for row in rows] == [[2, 1], [1, 0.5], [3, 1.5], [5, 2.5]]
     frame, aligned, pairs, divided = read
     assert list(frame.itertuples(index=False)) == aligned == pairs
-    assert (len(pairs), len(divided.train)) == (50, 40)
+    assert (len(pairs), len(divided[0])) == (50, 40)
     assert 0.1 < reading._peak_gigabytes(lambda: b"x" * 10**8) < 100
 
 

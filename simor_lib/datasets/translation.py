@@ -153,7 +153,9 @@ class Subsets:
         if "descriptions" in self.params.mt_controls and self.params.mt_data == "multi30k":
             _ = self.descriptions
         if not any(self.params.runs_dir.glob("paraphrases/*.json")):
-            legs = (leg for one in (self.paraphraser, self.other) if one for leg in one.legs)
+            is_used = len(self.sizes) > 1 or self.params.mt_references > 1
+            used = (is_used and self.paraphraser, self.other)
+            legs = (leg for one in used if one for leg in one.legs)
             for leg in dict.fromkeys(leg for leg in legs if isinstance(leg, Pretrained)):
                 in_worker(leg.check)
 
