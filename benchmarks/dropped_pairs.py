@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.workloads import Bench, data, texts
 from simor_lib.base.pairs import TrainingPairs, sample
 from simor_lib.engines.batches import Pools, vocabulary_for
-from simor_lib.engines.opennmt_engine.engine import EveryPair, Setup, StockBatches
+from simor_lib.engines.opennmt_engine.engine import EveryPair, OpenNMTSetup, StockBatches
 from simor_lib.engines.opennmt_engine.files import prepare
 from simor_lib.parameters.params import Experiment
 from simor_lib.targets.draws import LazyPairs, draw_as_paper
@@ -32,7 +32,7 @@ def shares_kept(bench: Bench, experiment: Experiment, pairs: TrainingPairs) -> l
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         settings, written = prepare(pools, folder, bench.hardware)
-        setup = Setup(settings, recipe, folder)
+        setup = OpenNMTSetup(settings, recipe, folder)
 
         def kept(kind: type[StockBatches], bucket: int) -> float:
             setup.options.bucket_size = bucket

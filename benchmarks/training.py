@@ -14,7 +14,7 @@ from simor_lib.base.machine import computes_bf16
 from simor_lib.engines.batches import Batch, Batches, Pools, vocabulary_for
 from simor_lib.engines.devices import training_precision, use_hardware
 from simor_lib.engines.graphs import trainer_for
-from simor_lib.engines.opennmt_engine.engine import BATCHINGS, Setup
+from simor_lib.engines.opennmt_engine.engine import BATCHINGS, OpenNMTSetup
 from simor_lib.engines.opennmt_engine.files import prepare
 from simor_lib.engines.train import Trainer, target_tokens
 from simor_lib.models.recipe import Recipe
@@ -37,7 +37,7 @@ def _our_steps(learner: Trainer, batches: Iterable[Batch], steps: int) -> Work:
     return work
 
 
-def _their_steps(setup: Setup, batches: Iterable[Any], steps: int) -> Work:
+def _their_steps(setup: OpenNMTSetup, batches: Iterable[Any], steps: int) -> Work:
     stream, ends = iter(batches), count(steps, steps)
 
     def work() -> float:
@@ -66,7 +66,7 @@ def compare(
     pools = Pools(training_pairs(bench, experiment), vocabulary, recipe, 1)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        setup = Setup(prepare(pools, folder, bench.hardware)[0], recipe, folder)
+        setup = OpenNMTSetup(prepare(pools, folder, bench.hardware)[0], recipe, folder)
         model = Transformer(recipe, len(vocabulary)).to(device)
         make_twin(model, setup.model)
         our_batches: Iterable[Batch] = Batches(pools, bench.threads * (device.type == "cuda"))

@@ -11,7 +11,7 @@ from simor_lib.base.pairs import Pair
 from simor_lib.engines.batches import Batch, Pools
 from simor_lib.engines.devices import use_hardware
 from simor_lib.engines.opennmt_engine.engine import Batch as TheirBatch
-from simor_lib.engines.opennmt_engine.engine import OpenNMTTranslator, Setup
+from simor_lib.engines.opennmt_engine.engine import OpenNMTSetup, OpenNMTTranslator
 from simor_lib.engines.opennmt_engine.files import prepare
 from simor_lib.engines.torch_engine import TorchTranslator
 from simor_lib.models.recipe import Hardware, Recipe
@@ -78,11 +78,13 @@ def make_twin(ours: Transformer, theirs: Any) -> None:
     remove_inner_dropout(theirs)
 
 
-def their_setup(vocabulary: Vocabulary, recipe: Recipe, folder: Path, hardware: Hardware) -> Setup:
+def their_setup(
+    vocabulary: Vocabulary, recipe: Recipe, folder: Path, hardware: Hardware
+) -> OpenNMTSetup:
     """OpenNMT-py's model and trainer, for batches that the caller brings."""
     placeholder = [Pair("a", "a")]
     settings, _ = prepare(Pools(placeholder, vocabulary, recipe, 1), folder, hardware)
-    return Setup(settings, recipe, folder)
+    return OpenNMTSetup(settings, recipe, folder)
 
 
 def their_batch(batch: Batch, tokens: int, device: torch.device) -> TheirBatch:

@@ -32,7 +32,7 @@ from onmt.models.model import NMTModel
 from onmt.translate import Translator
 
 from simor_lib.engines.opennmt_engine import engine, files
-from simor_lib.engines.opennmt_engine.engine import Setup
+from simor_lib.engines.opennmt_engine.engine import OpenNMTSetup
 from simor_lib.engines.opennmt_engine.files import prepare
 
 MANY_TARGETS = LazyPairs(draw_as_paper, generate_queries().train[:50], SPARQL, 8, seed=1)
@@ -42,7 +42,7 @@ def prepared(folder, pairs=MANY_TARGETS, **changes):
     recipe = small_recipe(**changes)
     texts = (text for i in range(len(pairs)) for text in pairs[i])
     pools = Pools(pairs, learn_vocabulary(texts, "word", recipe.vocabulary_size), recipe, 1)
-    return Setup(prepare(pools, folder, CPU)[0], recipe, folder)
+    return OpenNMTSetup(prepare(pools, folder, CPU)[0], recipe, folder)
 
 
 def first_batches(setup, count, kind=engine.EveryPair):

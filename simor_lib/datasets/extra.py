@@ -65,7 +65,7 @@ def file_of(data_set: str, name: str, folder: DataFolder) -> Path:
     archive = folder.fetch(f"{data_set}/{PurePosixPath(source).name}", source)
     try:
         with ZipFile(archive) as file:
-            members = {PurePosixPath(own).name: own for own in file.namelist()}
+            members = {PurePosixPath(member).name: member for member in file.namelist()}
             contents = file.read(members[name])
     except (BadZipFile, KeyError):
         raise InputError(f"{archive}: it is damaged, or lacks {name}. Delete it.") from None
@@ -160,9 +160,9 @@ def _for_corpus(params: Params, corpus: str) -> Params:
     if params.mt_data == corpus:
         return params
     usual = load_params({"profile": "demo" if corpus == "generated" else "laptop"}, Params)
-    own = {name: value for name, value in usual if name.startswith(("mt_", "paraphraser"))}
+    lent = {name: value for name, value in usual if name.startswith(("mt_", "paraphraser"))}
     changed = changed_from_profile(params).keys() - {"mt_data"}
-    return params.model_copy(update={name: own[name] for name in own.keys() - changed})
+    return params.model_copy(update={name: lent[name] for name in lent.keys() - changed})
 
 
 def translations(params: Params, name: str) -> Data:
@@ -181,7 +181,7 @@ def translations(params: Params, name: str) -> Data:
         ["bleu_pooled"],
         curves={"validation": splits["validation"]},
         keep_best=("validation", "bleu_pooled"),
-        settings={own: getattr(params, own) for own in settings},
+        settings={setting: getattr(params, setting) for setting in settings},
     )
 
 
@@ -201,12 +201,12 @@ def paraphrased(params: Params, *, in_place: bool = False, teacher: bool = True)
     def make(data: Data, _: Recipe, seed: int) -> TrainingSet:
         if "mt_data" not in data.settings:
             raise InputError("paraphrased() is for the data sets multi30k and translations")
-        own = _for_corpus(params, data.settings["mt_data"])
-        found = _paraphrases(own, tuple(pair.target for pair in data.train), teacher)
+        settings = _for_corpus(params, data.settings["mt_data"])
+        found = _paraphrases(settings, tuple(pair.target for pair in data.train), teacher)
         added = [
             (Pair(pair.source, text), text == pair.target)
             for pair, one in zip(data.train, found, strict=True)
-            for text in one.filled(1 if in_place else own.mt_paraphrases)
+            for text in one.filled(1 if in_place else settings.mt_paraphrases)
         ]
         pairs = ([] if in_place else data.train) + [pair for pair, _ in added]
         share = sum(is_copy for _, is_copy in added) / len(added)

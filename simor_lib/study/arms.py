@@ -70,13 +70,17 @@ class Arm:
         for unknown in recipe.keys() - FIELDS.keys():
             raise InputError(f"Arm {name}: a recipe has no {unknown!r}.{hint(unknown, FIELDS)}")
         self.name, self.targets, self.pairs = name, targets, pairs
-        self.tuned = {n: list(own) for n, own in recipe.items() if isinstance(own, list | tuple)}
-        for field_name, own in self.tuned.items():
-            if not own or any(own.count(value) > 1 for value in own):
+        self.tuned = {
+            n: list(values) for n, values in recipe.items() if isinstance(values, list | tuple)
+        }
+        for field_name, values in self.tuned.items():
+            if not values or any(values.count(value) > 1 for value in values):
                 raise InputError(f"Arm {name}: give {field_name} one value or more, and none twice")
         if prod(map(len, self.tuned.values())) > MOST_TRIALS:
             raise InputError(f"Arm {name}: its values make more than {MOST_TRIALS} trials")
-        self.recipe = recipe | {n: own[0] for n, own in self.tuned.items()}  # until they are tuned
+        self.recipe = recipe | {
+            n: values[0] for n, values in self.tuned.items()
+        }  # until they are tuned
         self.levels = levels  # what sets it apart in its records; by default its place
 
     def __repr__(self) -> str:
@@ -87,7 +91,7 @@ class Arm:
     def settings(self) -> list[dict[str, Any]]:
         """Every combination of the values that it lists; none, if it lists none."""
         every = product(*self.tuned.values()) if self.tuned else ()
-        return [dict(zip(self.tuned, own, strict=True)) for own in every]
+        return [dict(zip(self.tuned, values, strict=True)) for values in every]
 
     def at(self, values: Mapping[str, Any], name: str = "") -> Self:
         """A copy whose recipe has these values."""

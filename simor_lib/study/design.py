@@ -82,9 +82,11 @@ def _have_same_pairs(*runs: Run) -> bool:
         found = set()
         for pair in other.pairs:
             size, nth = other.forms.ways(pair)
-            if size > most or not rows >= (own := {Pair(pair.source, nth(n)) for n in range(size)}):
+            if size > most or not rows >= (
+                forms := {Pair(pair.source, nth(n)) for n in range(size)}
+            ):
                 return False
-            found |= own
+            found |= forms
         return found == rows
     return False
 
@@ -113,8 +115,8 @@ class Design:
     ) -> None:
         self._load = data if callable(data) else lambda: data
         self.is_lazy = callable(data)
-        for own in sorted(machine.keys() & FIELDS.keys()):
-            raise InputError(f"{own} belongs to the recipe: give recipe=Recipe({own}=…)")
+        for field in sorted(machine.keys() & FIELDS.keys()):
+            raise InputError(f"{field} belongs to the recipe: give recipe=Recipe({field}=…)")
         is_one = isinstance(metrics, str) or not isinstance(metrics, Iterable)
         self.name = name
         self.arms = one_and_many(self.data) if arms is None else arms
@@ -171,13 +173,13 @@ class Design:
 
     def _check(self) -> None:
         """Check the arms and seeds, as they now stand, against the data."""
-        own = self._check_arms()
-        tried = (arm.at(values) for arm in own for values in arm.settings or [{}])
+        arms = self._check_arms()
+        tried = (arm.at(values) for arm in arms for values in arm.settings or [{}])
         for recipe in (replace(self.recipe, **arm.recipe) for arm in tried):
             require_supported(recipe, self.engine, self.setup.precision, prefix=self.data.prefix)
         if self.rivals and not self._judged_by:
             raise InputError("Rivals need a validation split to be screened on: give rivals=[]")
-        if any(arm.tuned for arm in own):
+        if any(arm.tuned for arm in arms):
             if self.rivals:
                 raise InputError(
                     "An arm that lists values is tuned, and a rival is not. Give the rivals as "
@@ -190,14 +192,16 @@ class Design:
 
     def _require_own_files(self) -> None:
         """Another study's name may give the same names of files."""
-        own = {
+        names = {
             slug(run_name(self.name, a.name, s)).casefold() for a in self.arms for s in self.seeds
         }
         for record in read_records(self.setup.figures_dir):
             is_alike = (
                 folder_name(record.experiment).casefold() == folder_name(self.name).casefold()
             )
-            if record.experiment != self.name and (is_alike or slug(record.name).casefold() in own):
+            if record.experiment != self.name and (
+                is_alike or slug(record.name).casefold() in names
+            ):
                 raise InputError(
                     f"{self.setup.figures_dir} holds the study {record.experiment!r}, whose files "
                     f"{self.name!r} would replace. Give it another name."
@@ -207,9 +211,11 @@ class Design:
         """A comparison of an arm with itself would read as a finding."""
         alike: dict[str, list[Arm]] = {}
         for arm in self.arms:
-            recipes = (replace(self.recipe, **arm.recipe | own) for own in arm.settings or [{}])
+            recipes = (
+                replace(self.recipe, **arm.recipe | values) for values in arm.settings or [{}]
+            )
             alike.setdefault(repr([*recipes]), []).append(arm)
-        for arms in (own for own in alike.values() if own[1:]):
+        for arms in (group for group in alike.values() if group[1:]):
             runs = self._runs([(arm, self.seeds[0]) for arm in arms], fields)
             for one, other in combinations(runs, 2):
                 if _have_same_pairs(one, other):
@@ -227,8 +233,8 @@ class Design:
     @property
     def _judged_by(self) -> tuple[str, str] | None:
         """The split and the metric that pilot runs are scored on."""
-        own = self.data.keep_best
-        return own if own and own[0] in self.data.splits else None
+        chosen = self.data.keep_best
+        return chosen if chosen and chosen[0] in self.data.splits else None
 
     def _runs(self, wanted: Sequence[tuple[Arm, int]], fields: dict[str, Any]) -> Iterator[Run]:
         """`fields` fill in what the recipe leaves to the data."""
@@ -271,7 +277,7 @@ class Design:
         fixed = [metric for metric in data.curve_metrics if not metric.id or metric.name == keeper]
         ids = {metric.name: metric.id for metric in data.metrics if metric.id}
         ids |= {metric.name: metric.id for metric in added}
-        names = [own.name for own in self.arms]
+        names = [one.name for one in self.arms]
         stated = {"train_size": self.train_size, "metrics": ids}
         return Run(
             experiment=self.name,

@@ -72,7 +72,7 @@ def _within(data: Data, vocabulary: Tokenizer, limit: int) -> Fitted:
     tested = data.splits["test"].references if "test" in data.splits else []
     facts = {
         "dropped_long": len(data.train) - len(rows),
-        "unwritable": sum(not any(map(reach.can_write, own)) for own in tested),
+        "unwritable": sum(not any(map(reach.can_write, references)) for references in tested),
     }
     for sentence in caveats(facts, data.prefix):
         log.warning("%s", about(data, sentence))

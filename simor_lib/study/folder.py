@@ -51,7 +51,9 @@ def read_shapes(folder: Path) -> QueryShapes | None:
         return None
     lists = read_stored(folder / SHAPES_FILE, "query-shapes")
     data = lists.pop("data")
-    return QueryShapes(data, {name: Counter(dict(enumerate(own))) for name, own in lists.items()})
+    return QueryShapes(
+        data, {name: Counter(dict(enumerate(counts))) for name, counts in lists.items()}
+    )
 
 
 def _stored(folder: Path) -> dict[Path, Record]:
@@ -108,15 +110,15 @@ def add_record(record: Record, folder: Path, runs_dir: Path) -> None:
 
 def merge(pieces: Sequence[Path], folder: Path) -> int:
     """Copy other folders' records into this one, all or none. Returns how many were new."""
-    own = read_records(folder)
+    ours = read_records(folder)
     theirs, shapes = [], read_shapes(folder)
     for piece in pieces:
         if not (found := read_records(piece)):
             raise InputError(f"{piece}: holds no records. Give a study's figures/<name> folder.")
         theirs += found
         shapes = shapes or read_shapes(piece)
-    require_comparable([*own, *theirs])
-    known = {record.name for record in own}
+    require_comparable([*ours, *theirs])
+    known = {record.name for record in ours}
     new = {record.name: record for record in theirs if record.name not in known}
     for record in new.values():
         record.write(folder / "records" / record.file_name)

@@ -99,15 +99,15 @@ class Record:
             return []
         fields = ("engine", "engine_revision", "data_digest", "references_digest")
         found = [name for name in fields if getattr(self, name) != getattr(other, name)]
-        own = {*self.changed, *other.changed}
-        if "model" in own:  # a pretrained one has no width, and so on
-            own |= self.parameters.keys() ^ other.parameters.keys()
+        varied = {*self.changed, *other.changed}
+        if "model" in varied:  # a pretrained one has no width, and so on
+            varied |= self.parameters.keys() ^ other.parameters.keys()
         if self.condition == other.condition:
-            own = set()
+            varied = set()
             found += ["its pairs"] * (len({self.method, other.method} - {""}) > 1)
         found += sorted(
             name
-            for name in (self.parameters.keys() | other.parameters.keys()) - own
+            for name in (self.parameters.keys() | other.parameters.keys()) - varied
             if self.parameters.get(name) != other.parameters.get(name)
         )
         if not found and self.name == other.name and self.run_id != other.run_id:

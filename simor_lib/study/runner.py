@@ -58,10 +58,10 @@ def jobs_for(runs: Iterable[Run], trials: dict[object, Trial]) -> list[Job]:
         kind = run.data, replace(run.training.recipe, steps=1, dropout=0)
         alike.setdefault(kind, []).append(run)
     found = []
-    for key, own in alike.items():
+    for key, group in alike.items():
         if key not in trials:
-            trials[key] = own[len(own) // 2].training.trial()
-        for run in own:
+            trials[key] = group[len(group) // 2].training.trial()
+        for run in group:
             tested = sum(len(split.sources) for split in run.tests.values())
             found.append(with_decoding(run.training.job_left(trials[key]), tested, run.beam))
     return found

@@ -100,8 +100,10 @@ class Run:
     def _predictions_path(self) -> Path:
         asked = digest([self.beam, {name: split.sources for name, split in self.tests.items()}])
         # A folder may also hold them under the run's id.
-        own, path = (self.training.folder / f"predictions-{key}.json" for key in (self.id, asked))
-        return own if own.exists() else path
+        by_run, path = (
+            self.training.folder / f"predictions-{key}.json" for key in (self.id, asked)
+        )
+        return by_run if by_run.exists() else path
 
     def predictions(self, hardware: Hardware) -> dict[str, list[str]]:
         """The kept model's output for each test set. Trains and decodes if need be."""
@@ -148,10 +150,10 @@ class Run:
 
     def rescored(self, record: Record) -> Record:
         """A user's function may read a file, or a setting, that is not as it was then or there."""
-        own = [metric for metric in self.scorer.metrics if metric.calls_users_code]
-        if not (own and self._predictions_path.exists()):
+        users = [metric for metric in self.scorer.metrics if metric.calls_users_code]
+        if not (users and self._predictions_path.exists()):
             return record
-        if {*self._scores(replace(self.scorer, metrics=own), Hardware())} <= {*record.scores}:
+        if {*self._scores(replace(self.scorer, metrics=users), Hardware())} <= {*record.scores}:
             return record
         self._evaluate(Hardware()).write(self.record_path)
         return read_record(self.record_path)
@@ -184,6 +186,8 @@ class Run:
                 "engine": self.training.engine,
                 "engine_revision": REVISIONS[self.training.engine],
                 "scores": scores,
-                "groups": {name: own.groups for name, own in self.tests.items() if own.groups},
+                "groups": {
+                    name: split.groups for name, split in self.tests.items() if split.groups
+                },
             }
         )

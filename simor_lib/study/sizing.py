@@ -53,7 +53,7 @@ def sizes(data: Data, recipe: Recipe, most_steps: int = 0) -> Sizes:
     pairs = len(data.train)
     words = mean(len(WORD.findall(" ".join(pair))) or 1 for pair in spread(data.train, SAMPLE))
     even = 2 * recipe.heads
-    width = max(own for least, own in WIDTHS.items() if pairs * words >= least)
+    width = max(size for least, size in WIDTHS.items() if pairs * words >= least)
     width = recipe.width or even * ceil(width / even)
     batch = min(BATCH_SIZES, key=lambda size: abs(log2(size * words / BATCH_WORDS)))
     found: dict[str, Any] = {
@@ -78,11 +78,11 @@ def sizes(data: Data, recipe: Recipe, most_steps: int = 0) -> Sizes:
 
 def sized(data: Data, recipe: Recipe, changes: dict[str, Any], fields: dict[str, Any]) -> Recipe:
     """An arm's recipe. One with another model gets that model's sizes, and the others' effort."""
-    own = replace(recipe, **changes)
-    if not (left := [name for name in AUTO_FIELDS if not getattr(own, name)]):
-        return own
+    changed = replace(recipe, **changes)
+    if not (left := [name for name in AUTO_FIELDS if not getattr(changed, name)]):
+        return changed
     fields = {name: getattr(recipe, name) for name in AUTO_FIELDS} | fields
     if changes.keys() & {"model", "width", "heads"}:
-        its = sizes(data, own).fields
+        its = sizes(data, changed).fields
         fields |= {name: its[name] for name in ("width", "feed_forward", "learning_rate")}
-    return replace(own, **{name: fields[name] for name in left})
+    return replace(changed, **{name: fields[name] for name in left})

@@ -71,7 +71,9 @@ class Study(Design):
         if not (settings and self._judged_by):
             return []
         short = {"steps": self.trial_steps or steps} if self.trial_steps or steps else {}
-        arms = (a.at(short | own, f"{a.name}, {tuning.in_words(own)}") for a, own in settings)
+        arms = (
+            a.at(short | values, f"{a.name}, {tuning.in_words(values)}") for a, values in settings
+        )
         runs = self._runs([(arm, self._pilot_seed) for arm in arms], choices.recipe)
         return [
             tuning.Candidate(arm.name, values, tuning.as_pilot(run, *self._judged_by))
@@ -157,7 +159,9 @@ class Study(Design):
             tried = (one.run for one in tuning.left(choices, self._candidates(choices, steps)))
             pilots = [*self._pilots(piloted, choices, steps), *tried]
             left = pilots, (run for run in final if run.id not in finished)
-            seconds = seconds_for([jobs_for(own, trials) for own in left], self.engine, self.setup)
+            seconds = seconds_for(
+                [jobs_for(runs, trials) for runs in left], self.engine, self.setup
+            )
             if isinstance(seconds, str):
                 return f"unknown, as a trial failed: {seconds}"
             ends.append(seconds)

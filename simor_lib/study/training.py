@@ -108,8 +108,8 @@ class Training:
     @property
     def folder(self) -> Path:
         """A name is no part of a model, so one that was trained under another name is used."""
-        own = self.runs_dir / f"{slug(self.name)}-seed{self.seed}-{self.id}"
-        return own if own.exists() else next(iter(model_folders(self.runs_dir, self.id)), own)
+        named = self.runs_dir / f"{slug(self.name)}-seed{self.seed}-{self.id}"
+        return named if named.exists() else next(iter(model_folders(self.runs_dir, self.id)), named)
 
     @property
     def result_path(self) -> Path:

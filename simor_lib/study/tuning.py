@@ -38,7 +38,7 @@ class Candidate(NamedTuple):
 
 def as_pilot(run: Run, split: str, metric: str) -> Run:
     """The same model, scored only on the split and by the metric that pick its checkpoint."""
-    metrics = [own for own in run.scorer.metrics if own.name == metric]
+    metrics = [one for one in run.scorer.metrics if one.name == metric]
     return replace(
         run,
         experiment=f"{run.experiment}/pilot",

@@ -96,7 +96,7 @@ class MixedBatches(StockBatches):
 BATCHINGS: dict[Batching, type[StockBatches]] = {"mixed": MixedBatches, "sorted": EveryPair}
 
 
-class Setup:
+class OpenNMTSetup:
     """As `onmt_train` does, this builds the vocabulary, model, optimiser and trainer."""
 
     def __init__(self, config: files.Config, recipe: Recipe, folder: Path) -> None:
@@ -232,7 +232,7 @@ def train(
 ) -> TrainingLog:
     vocabulary = vocabulary_for(folder.name, vocabulary_texts, recipe)
     config, written = files.prepare(Pools(pairs, vocabulary, recipe, seed), folder, hardware)
-    setup = Setup(config, recipe, folder)
+    setup = OpenNMTSetup(config, recipe, folder)
     model, options = setup.model, setup.options
     translator = OpenNMTTranslator(model, setup.vocabs, options, vocabulary, recipe)
     done, seen = 0, {"pairs_seen": 0, "target_tokens_seen": 0}
