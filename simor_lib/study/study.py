@@ -262,8 +262,10 @@ def run_studies(
     `also_in` names further folders whose records count as finished runs.
     """
     runs: list[Run] = []
+    # A notebook's study with a group is a part of an experiment, whose other arms stay.
+    whole = [study for study, seeds_of in wanted.items() if not (seeds_of and study.group)]
     for study, seeds_of in wanted.items():
-        if not (study.is_settled and study.group):
+        if study in whole or not study.is_settled:
             if estimate and setup.cluster == "local" and not study.is_settled:
                 log.info(
                     "With its pilot runs, the time for %s is %s", study.name, study.time_left()
@@ -274,7 +276,7 @@ def run_studies(
     records = finish(runs, setup, also_in, estimate)
     with study_lock(setup.runs_dir):
         gather(runs, setup, also_in)  # again, as another process's may have taken their place
-        for study in (study for study in wanted if not study.group):
+        for study in whole:
             study.retire_other_arms()
         write_frames(read_records(setup.figures_dir), setup.figures_dir)
     chosen = {study.name: study.choices for study in wanted}
