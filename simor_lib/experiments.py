@@ -48,7 +48,11 @@ def _planned(studies: Sequence[Study], params: Params) -> list[Planned]:
 
 def plan(params: Params) -> list[Planned]:
     """List the runs that the parameters ask for, in all their notebooks. This reads no data."""
-    studies = declared(params)
+    return _checked(declared(params), params)
+
+
+def _checked(studies: Sequence[Study], params: Params) -> list[Planned]:
+    """Plan all the notebooks' studies. Refuse too many runs, or a pattern that fits no arm."""
     arms = [(study, arm) for study in studies for arm in study.arm_names]
     for pattern in params.only:
         if not any(_fits(pattern, *arm) for arm in arms):
@@ -60,7 +64,8 @@ def plan(params: Params) -> list[Planned]:
 
 def _as_declared(records: Sequence[Record], studies: Sequence[Study]) -> list[Record]:
     """Leave out the records of arms that the cells no longer have, or now state differently."""
-    arms = {(s.name, arm): s.declared.get(arm, "") for s in studies for arm in s.arm_names}
+    arms = {(s.name, arm): "" for s in studies for arm in s.arm_names}  # a rival declares nothing
+    arms |= {(s.name, arm): digest for s in studies for arm, digest in s.declared.items()}
     known = (r for r in records if (r.experiment, r.condition) in arms)
     return [r for r in known if r.declared in ("", arms[r.experiment, r.condition])]
 
@@ -122,9 +127,10 @@ def run_all(studies: Sequence[Study], params: Params) -> Results:
 
 def _one(params: RunParams) -> Planned:
     """Pick the run that notebooks 04 and 05 are about: by default, the study's first."""
-    planned = [one for one in plan(params) if params.experiment in (None, one[0].name)]
+    studies = declared(params)
+    planned = [one for one in _checked(studies, params) if params.experiment in (None, one[0].name)]
     name = params.experiment or planned[0][0].name
-    arms = {arm: s for s in declared(params) if s.name == name for arm in s.arm_names}
+    arms = {arm: s for s in studies if s.name == name for arm in s.arm_names}
     arm = params.condition or (planned[0][1] if planned else next(iter(arms), ""))
     if arm not in arms:
         raise InputError(f"Parameter condition cannot be {arm!r}: {name} has {', '.join(arms)}")

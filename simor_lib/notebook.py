@@ -37,18 +37,17 @@ SAVED: dict[str, Output | None] = {}  # by name, since the notebook started
 
 
 def _load(about: About, given: Mapping[str, Any]) -> Params:
-    given = {name: value for name, value in given.items() if value is not None}
     params = load_params(given, RunParams if about == "one run" else Params)
     if about == "your data" and not params.your_pairs:
-        params = load_params(given | {"your_example": EXAMPLES[0]}, Params)
+        params = load_params({**given, "your_example": EXAMPLES[0]}, Params)
     elif about == "targets" and not params.target_data:
         usual = get_args(GeneratedData if params.profile in ("demo", "tiny") else RealData)
-        params = load_params(given | {"target_data": usual}, Params)
+        params = load_params({**given, "target_data": usual}, Params)
     elif about == "estimator" and not params.estimator_data:
         usual = ("lists",) if params.profile in ("demo", "tiny") else get_args(RealEstimatorData)
-        params = load_params(given | {"estimator_data": usual}, Params)
+        params = load_params({**given, "estimator_data": usual}, Params)
     elif isinstance(params, RunParams) and params.trained:
-        params = load_params(given | parameters_of(params), RunParams)
+        params = load_params({**given, **parameters_of(params)}, RunParams)
     if params.your_pairs and about != "your data":
         raise InputError("your_pairs and your_example are for the notebook 09_your_data")
     if params.target_data and about != "targets":

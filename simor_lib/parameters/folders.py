@@ -24,7 +24,7 @@ from simor_lib.parameters.params import (
     read_parameter_file,
 )
 from simor_lib.running.tasks import is_running, status_folder
-from simor_lib.study.folder import is_committed, read_records, study_lock
+from simor_lib.study.folder import has_records, is_committed, read_records, study_lock
 
 Purpose = Literal["run", "draw", "look"]
 
@@ -103,10 +103,6 @@ def _for_the_file(params: Params, purpose: Purpose) -> Path:
     return folder
 
 
-def _has_records(folder: Path) -> bool:
-    return any(folder.glob("records/*.json"))
-
-
 def _made_with(params: Params) -> dict[str, Any]:
     """Give the values that would make some run differently than the profile does."""
     return {n: value for n, value in changed_from_profile(params).items() if n not in _CHOICES}
@@ -117,7 +113,7 @@ def _our_records(params: Params) -> Path | None:
     folder = params.figures_dir
     if params.reproduce or folder.name not in SHIPPED or _made_with(params):
         return None
-    if not _has_records(folder):
+    if not has_records(folder):
         return shipped("figures") / folder.name
     return folder if is_committed(folder) else None
 
@@ -150,12 +146,12 @@ def settled(params: Kind, purpose: Purpose) -> Kind:
         redrawn &= {"your_metric", "your_smallest"}
     if purpose == "look":
         return params.model_copy(
-            update={"study_name": (trial if _has_records(trial) else folder).name}
+            update={"study_name": (trial if has_records(trial) else folder).name}
         )
     if purpose == "run" and source:
         folder = trial
     elif is_committed(folder):
-        is_tried = bool(_made_with(params)) and _has_records(trial)
+        is_tried = bool(_made_with(params)) and has_records(trial)
         if purpose == "run" or redrawn or is_tried:
             words = "%s is committed, so this goes to %s. To change it, set study_name to %s."
             log.info(words, folder, trial, folder.name)

@@ -21,6 +21,7 @@ from simor_lib.base.errors import InputError
 from simor_lib.base.pairs import Pair
 from simor_lib.base.progress import log
 from simor_lib.base.storage import digest, slug
+from simor_lib.base.user_code import name_of
 from simor_lib.data.dataset import Data, subset
 from simor_lib.engines import EngineName, require_supported
 from simor_lib.metrics.metric import Metric, Scorer
@@ -52,10 +53,6 @@ def _require_distinct(what: str, names: Iterable[object]) -> None:
         raise InputError(f"A study needs one {what} or more")
     if twice := [name for name, count in counts.items() if count > 1]:
         raise InputError(f"The {what} {twice[0]!r} is there twice.")
-
-
-def _name_of(thing: object) -> str:
-    return getattr(thing, "__name__", type(thing).__name__)
 
 
 def _fit(data: Data, recipe: Recipe, new_texts: Sequence[str] = ()) -> Recipe:
@@ -161,7 +158,7 @@ class Design:
             arm.name: [getattr(arm.targets, "key", arm.targets), arm.pairs, arm.recipe, arm.tuned]
             for arm in self.arms
         }
-        as_text = partial(json.dumps, sort_keys=True, default=_name_of)
+        as_text = partial(json.dumps, sort_keys=True, default=name_of)
         return {name: digest([as_text([shared, arm])]) for name, arm in described.items()}
 
     def _check_arms(self) -> list[Arm]:

@@ -27,6 +27,10 @@ def folder_name(study: str) -> str:
     return slug(study).strip(".-")
 
 
+def has_records(folder: Path) -> bool:
+    return any(folder.glob("records/*.json"))
+
+
 def is_committed(folder: Path) -> bool:
     return (folder / COMMITTED).exists() or bool(git(folder, "ls-files", "records"))
 

@@ -12,7 +12,7 @@ from simor_lib.running.dispatch import each_done
 from simor_lib.running.estimate import Job, Trial, seconds_for, with_decoding
 from simor_lib.running.setup import Setup
 from simor_lib.running.tasks import forget
-from simor_lib.study.folder import add_record, read_records
+from simor_lib.study.folder import add_record, has_records, read_records
 from simor_lib.study.records import Record, read_record
 from simor_lib.study.runs import Run
 
@@ -29,8 +29,7 @@ def _suits_bf16(runs: Sequence[Run], setup: Setup) -> bool:
     """A study that has begun goes on as it began. A cluster's nodes may lack what this one has."""
     if setup.cluster != "local" or not computes_bf16() or not all(map(_gains_from_bf16, runs)):
         return False
-    has_records = any(setup.figures_dir.glob("records/*.json"))
-    return not has_records and not any(run.training.so_far()[0] for run in runs)
+    return not has_records(setup.figures_dir) and not any(run.training.so_far()[0] for run in runs)
 
 
 def settle_precision(runs: Sequence[Run], setup: Setup) -> None:
