@@ -92,7 +92,7 @@ def run_grid(params: Params) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.agreement")
     parser.add_argument("--data-dir", default="", help="as the parameter data_dir")
-    parser.add_argument("--out-dir", default="", help="as the parameter out_dir")
+    parser.add_argument("--out-dir", default=Path(__file__).parent, help="as the parameter out_dir")
     parser.add_argument("--params", type=Path, default=Path(__file__).with_suffix(".yaml"))
     options = vars(parser.parse_args())
     given = {"only": ["cfq", "mt"]} | read_parameter_file(options.pop("params")) | options

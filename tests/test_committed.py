@@ -62,12 +62,6 @@ def test_one_command_asks_for_every_committed_run(monkeypatch, tmp_path):
     monkeypatch.setattr("sys.argv", ["", *make_records.STUDIES, "--out-dir", str(tmp_path)])
     make_records.main()
     committed = {name: {r.name for r in read_records(ROOT / "figures" / name)} for name in asked}
-    assert asked["laptop"] == committed["laptop"]
-    assert asked["laptop-targets"] == committed["laptop-targets"]
-    assert asked["e2e-t5"] == committed["e2e-t5"]
-    folders = {
-        path.parent.name
-        for path in (ROOT / "figures").glob("*/records")
-        if is_committed(path.parent)
-    }
-    assert {name for name in folders - committed.keys() if "agreement" not in name} == set()
+    assert asked == committed
+    folders = (path.parent for path in (ROOT / "figures").glob("*/records"))
+    assert {folder.name for folder in folders if is_committed(folder)} == committed.keys()

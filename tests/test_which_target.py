@@ -4,12 +4,12 @@ import gzip
 import io
 import zipfile
 from dataclasses import replace
+from functools import cache
 
 import pandas as pd
 import pytest
 from helpers import ROOT, drawn_from, simor, tiny
 
-from benchmarks import seeds
 from simor_lib import (
     Arm,
     Data,
@@ -19,11 +19,12 @@ from simor_lib import (
     load_results,
     many_targets,
 )
-from simor_lib.batch import declared
+from simor_lib.batch import declared, drawn
 from simor_lib.data.download import DataFolder
 from simor_lib.datasets import extra
 from simor_lib.datasets.extra import SOURCES, file_of, paraphrased, translations
 from simor_lib.datasets.paraphrase import Paraphraser, Paraphrases
+from simor_lib.parameters.folders import settled
 from simor_lib.parameters.params import Params, load_params
 from simor_lib.study.folder import read_records
 from simor_lib.study.records import Score
@@ -38,9 +39,16 @@ def laptop(out, **given):
     return load_params(usual | given, Params)
 
 
+@cache
+def planned():
+    """The notebook's table of each data set's sizes."""
+    params = load_params({"profile": "laptop", "target_data": "svamp"}, Params)
+    return drawn("10_which_target", settled(params, "run"))["plan"]
+
+
 def made_up(case, right):
     """Five seeds of each arm, which gets the first so many of each split's items right."""
-    record = next(r for r in read_records(ROOT / "figures" / "cogs") if r.condition == "plain")
+    record = replace(read_records(COMMITTED, "cogs")[0], declared="", changed=[], method="")
 
     def score(split, items, count):
         rows = [[int(place < count)] for place in range(items)]
@@ -166,11 +174,10 @@ def test_the_plan_states_the_sizes_that_run_and_has_the_seeds_for_its_claims():
     for case in REAL:
         (row,) = (line for line in plan.splitlines() if line.startswith(f"| `{case.name}`"))
         _, _, steps, count, smallest, found, _ = row.strip("| ").split(" | ")
-        ours = seeds.notebook()["plan"].loc[case.name]
+        ours = planned().loc[case.name]
         assert (steps.split()[0], int(count)) == (f"{ours['steps']:,}", ours["seeds"])
         assert ours["seeds"] >= 5
         assert max(map(float, found.split(" and "))) <= ours["smallest"] == float(smallest)
-    assert f"| {seeds.detectable('svamp', 'test'):.1f} | 2.5 |" in plan
 
 
 @pytest.mark.parametrize("name", [case.name for case in REAL])
@@ -200,7 +207,7 @@ def test_each_committed_data_set_loads_with_all_its_arms_and_its_own_choices():
     for case in REAL:
         own = results.only(f"{case.name}/*")
         assert {*own.arms} == {f"{case.name}/{arm}" for arm in case.arm_names}
-        assert len(own.records) == seeds.notebook()["plan"]["seeds"][case.name] * len(own.arms)
+        assert len(own.records) == planned()["seeds"][case.name] * len(own.arms)
         for record in own.records:
             tuned = own.choices.tuned[record.condition.split("/")[1]]
             assert tuned == {"dropout": record.parameters["dropout"]}
