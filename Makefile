@@ -33,9 +33,10 @@ figures: setup
 records: setup
 	$(BIN)/python scripts/make_records.py $(ARGS)
 
-# After a change to a parameter, a notebook or the committed records.
+# After a change to a parameter, a public docstring, a notebook or the committed records.
 notebooks: setup
 	$(BIN)/python scripts/list_parameters.py
+	$(BIN)/python scripts/write_reference.py
 	$(BIN)/python scripts/execute_notebooks.py $(ARGS)
 
 test: setup

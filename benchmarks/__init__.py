@@ -1,1 +1,1 @@
-"""Measurements of our engine beside OpenNMT-py. docs/performance.md gives the method."""
+"""Measurements of our engine beside OpenNMT-py. README.md gives the method."""

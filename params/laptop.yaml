@@ -1,4 +1,6 @@
 # Real data and small models, for two CPU cores. Its records are in figures/laptop/.
+# The sizes were chosen on validation, without extra targets. CFQ's batch and learning rate are four
+# times and twice the tuned ones, for every arm. A CFQ step takes four small sorted batches.
 profile: laptop
 precision: fp32
 

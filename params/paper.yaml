@@ -1,5 +1,6 @@
 # The paper's data and sizes, for a GPU. Data and paraphrasers are downloaded.
-# docs/decisions.md says which of these values are the paper's, and which are ours.
+# For CFQ, the paper gives only the layers, heads, batch size and learning rate. The rest follows
+# CFQ's own baseline. For translation, the vocabulary, batch unit, schedule and final beam are ours.
 profile: paper
 engine: opennmt
 workers: 1

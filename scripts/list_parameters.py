@@ -20,7 +20,7 @@ from simor_lib.running.setup import Setup
 ROOT = Path(__file__).resolve().parents[1]
 MANUAL = ROOT / "docs" / "parameters.md"
 PREFIXES = ("cfq", "beyond", "mt", "linking", "your")
-SECTIONS = (*PREFIXES, "target", "estimator")
+SECTIONS = ("cfq", "mt", "linking", "your", "target")
 # A table follows its mark, as in <!-- table: cfq -->, after an empty line.
 MARKED_TABLE = re.compile(r"^(<!-- table: (\w+) -->\n)(?:\n(?:\|.*\n)+)?", re.MULTILINE)
 
@@ -41,6 +41,7 @@ def helps(kind: type) -> dict[str, str]:
 
 def section(name: str) -> str:
     prefix = "mt" if "paraphraser" in name else name.partition("_")[0]
+    prefix = {"beyond": "cfq", "estimator": "target"}.get(prefix, prefix)
     return prefix if prefix in SECTIONS else "study"
 
 
@@ -68,8 +69,7 @@ def recipe_table() -> str:
     rows = []
     for name, text in helps(Recipe).items():
         defaults = [default(f"{prefix}_{name}") for prefix in PREFIXES]
-        if set(defaults) != {"–"}:
-            rows.append([f"`{name}`", *defaults, text])
+        rows.append([f"`{name}`", *defaults, text])
     return markdown(["Name", *(f"`{prefix}_`" for prefix in PREFIXES), "Meaning"], rows)
 
 

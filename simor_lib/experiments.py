@@ -138,16 +138,14 @@ def _one(params: RunParams) -> Planned:
 
 
 def one_run(params: RunParams) -> Run:
+    """Plan the run that notebooks 04 and 05 are about."""
     study, arm, seed = _one(params)
     return next(study.runs([(arm, seed)]))
 
 
 @interruptible()
 def run_one(params: RunParams, keep: bool = False) -> Results:
-    """Finish that run on this machine, without adding it to the study.
-
-    With `keep`, its parameters are stored beside its model, for `trained` to name.
-    """
+    """Finish `one_run` here, outside the study. `keep` stores its parameters, for `trained`."""
     study, arm, seed = _one(params)
     (run,) = study.runs([(arm, seed)])
     record = run.record() or by_id([params.figures_dir, *finished_in(params)]).get(run.id)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -141,3 +142,15 @@ def run_cells(name, folder, *edits):
     assert done.returncode == 0, done.stderr
     shown = (o for c in nbformat.read(folder / "out.ipynb", 4).cells for o in c.get("outputs", []))
     return done.stderr + "".join(o.get("text") or o["data"].get("text/plain", "") for o in shown)
+
+
+def examples(page, language):
+    """The code blocks of a page of the manual, by the heading above each."""
+    found, heading = {}, ""
+    for match in re.finditer(
+        r"(?ms)^#+ ([^\n]*)|^```(\w+)\n(.*?)^```", (ROOT / page).read_text("utf-8")
+    ):
+        heading = match[1] or heading
+        if match[2] == language:
+            found[heading] = found.get(heading, "") + match[3]
+    return found

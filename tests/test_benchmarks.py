@@ -8,10 +8,11 @@ import pytest
 import torch
 from engine_helpers import needs_opennmt
 from helpers import ROOT
+from test_fine_tuning import models  # noqa: F401
 
-from benchmarks import calls, reading, waiting
+from benchmarks import calls, fine_tuning, reading, waiting
 from benchmarks.timing import Row, in_turn
-from simor_lib import read_pairs
+from simor_lib import Recipe, read_pairs
 from simor_lib.cli import PURPOSES, main
 from simor_lib.study.folder import read_records
 
@@ -119,3 +120,12 @@ def test_dropped_pairs_are_counted():
     rows = [line.split("|")[1:-1] for line in run("dropped_pairs", "--quick").splitlines()[2:]]
     assert {row[3].strip() for row in rows} == {"100.0%"}
     assert all(float(row[1].strip(" %")) < 50 for row in rows if "factor 100" in row[0])
+
+
+@pytest.mark.parametrize(("name", "rank"), [("t5", 0), ("llama", 4)])
+def test_fine_tuning_and_trainer_compute_the_same_loss(models, name, rank):  # noqa: F811
+    sizes = {"batch_size": 4, "steps": 2, "learning_rate": 0.0005, "max_length": 200}
+    recipe = Recipe(model=models[name], lora_rank=rank, dropout=0, **sizes)
+    row = fine_tuning.compare(ROOT / "examples" / "lists.csv", recipe, 1)
+    ours, theirs = map(float, re.findall(r"\d+\.\d+", row.note))
+    assert ours == pytest.approx(theirs, abs=0.02)

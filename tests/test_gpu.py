@@ -1,13 +1,12 @@
 """The GPU path, on a card. `make gpu` runs these and then the benchmark."""
 
-import re
 from copy import deepcopy
 from itertools import islice
 
 import pytest
 import torch
 from engine_helpers import CPU, SENTENCES, each_engine, each_model, enough_to_learn, train
-from helpers import ROOT, small_recipe, tiny
+from helpers import examples, small_recipe, tiny
 from test_fine_tuning import PAIRS, models  # noqa: F401
 from test_fine_tuning import recipe as fine_tuning
 from test_pretrained import TEXTS
@@ -161,7 +160,7 @@ def test_a_pretrained_model_is_fine_tuned(models, tmp_path, name):  # noqa: F811
 
 def test_the_set_of_triples_is_learnt(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/triples.md").read_text(), re.S)
+    example = examples("docs/models.md", "python")["Sets of triples"]
     exec(example, names := {})
     (record, *_) = names["study"].run().records
     assert record.device.startswith("cuda")

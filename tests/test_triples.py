@@ -1,10 +1,8 @@
 """The model that predicts a set of triples, and CFQ's queries as such sets."""
 
-import re
-
 import pytest
 import torch
-from helpers import ROOT, runs_of, tiny
+from helpers import examples, runs_of, tiny
 
 from simor_lib import Arm, Data, InputError, Recipe, Study, load_run, queries_match
 from simor_lib.base.pairs import Pair
@@ -70,9 +68,7 @@ def test_the_output_is_every_triple_that_is_more_likely_than_not(model):
 
 def test_the_manuals_example_learns_its_triples_and_its_model_predicts_later(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (example,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/triples.md").read_text("utf-8"), re.DOTALL
-    )
+    example = examples("docs/models.md", "python")["Sets of triples"]
     exec(example, names := {})
     results, pairs, recipe = names["study"].run(), names["pairs"], names["recipe"]
     (output,) = load_run(results.runs[0].training.folder).predict(["Ed knows Bo and Cy"])

@@ -173,7 +173,7 @@ def test_the_plan_states_the_sizes_that_run_and_has_the_seeds_for_its_claims():
     plan = (ROOT / "docs" / "plan.md").read_text("utf-8").partition("## The estimator")[0]
     for case in REAL:
         (row,) = (line for line in plan.splitlines() if line.startswith(f"| `{case.name}`"))
-        _, _, steps, count, smallest, found, _ = row.strip("| ").split(" | ")
+        _, _, steps, count, smallest, found = row.strip("| ").split(" | ")
         ours = planned().loc[case.name]
         assert (steps.split()[0], int(count)) == (f"{ours['steps']:,}", ours["seeds"])
         assert ours["seeds"] >= 5

@@ -52,9 +52,16 @@ def _renamed(kind: Text, pattern: str, pairs: Sequence[Pair]) -> Renamed:
 class Data:
     """Pairs to train on, and sources with their references to validate and test on.
 
-    Each part is a path, a DataFrame, a Hugging Face Dataset or a list of pairs. A part that is not
-    given is split off `train`, so that no source is in two of them. Rows that share a source are
-    all its references. docs/reference.md explains the arguments.
+    Each part is a path, a DataFrame, a Hugging Face Dataset or a list of pairs. Rows that share a
+    source are all its references. A part that is not given is split off `train`. Afterwards
+    `data.train` lists the pairs, and each of `data.splits` has `sources` and `references`.
+
+    - `more_tests` is a dictionary of further test sets, by name.
+    - `name` stands for the data in figures, and `seed` draws the split.
+    - `any_order` lets a target's parts stand in any order. `variables` lets its matches be renamed.
+    - `others` is a function(source, target) that gives more right targets.
+    - `metric` picks each run's checkpoint, and can be any metric.
+    - The other options are the [parameters](parameters.md#your-data) that begin with `your_`.
     """
 
     name: str  # in figures and tables
@@ -157,7 +164,10 @@ class Data:
         curve_metrics: list[Any] | None = None,
         **attributes: Any,
     ) -> Self:
-        """A data set whose splits are fixed. `attributes` are those that `replacing` takes."""
+        """Take fixed splits by name, and move no row. Each run keeps its last checkpoint.
+
+        `attributes` are those that `replacing` takes.
+        """
         data = cls.__new__(cls)
         is_read = isinstance(train, list) and train and all(isinstance(p, Pair) for p in train)
         data.name, data.keep_best, data.facts = name, None, {}
@@ -180,7 +190,12 @@ class Data:
         vars(self)[name] = value
 
     def replacing(self, **attributes: Any) -> Self:
-        """A copy, with other values for some attributes."""
+        """Give a copy with other attributes, as a `Data` cannot be changed.
+
+        `curves` are the splits that each validation scores. `keep_best` is the split and metric
+        that pick the checkpoint. `stop_at` adds a score, and three validations in a row at it end a
+        run. `vocabulary` has the pairs that tokens are learnt from.
+        """
         if unknown := attributes.keys() - {*Data.__annotations__, "vocabulary"}:
             raise InputError(f"Unknown parameter {min(unknown)!r}. Data(...) has more options.")
         data = copy.copy(self)
@@ -254,7 +269,7 @@ class Data:
         return replace(split, groups=pd.factorize(pd.Series(names))[0].tolist())
 
     def frame(self, split: str = "train") -> pd.DataFrame:
-        """A split's rows: `source`, `target`, and the other columns that they came with."""
+        """Give a split's rows: `source`, `target`, and the other columns that they came with."""
         if split != "train" and split not in self.splits:
             raise InputError(f"There is no split {split!r}, only train, {', '.join(self.splits)}")
         if not self.parts:

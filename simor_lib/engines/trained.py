@@ -27,7 +27,7 @@ def _strings(given: Iterable[str], name: str) -> list[str]:
 
 
 class TrainedRun:
-    """`load_run` returns this model. Its output for an empty source is always empty."""
+    """What `load_run` and `Results.model` give. Its output for an empty source is empty."""
 
     def __init__(self, translator: Any) -> None:
         self._translator = translator

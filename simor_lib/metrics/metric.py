@@ -49,12 +49,13 @@ def _falls(answers: list[list[Any]]) -> bool:
 
 
 class Metric:
-    """A `function(source, output, target)` that gives a truth value or a number.
+    """A function(source, output, target) that gives a truth value, or a number within ±100,000.
 
-    Truth values are reported as a percentage, and numbers as their mean. Where a source has several
-    references, the best answer counts; with `all_targets`, the function gets them as one list.
-    `name` is the function's, unless it is given. Unless `lower_is_better` says so, lower is better
-    if right outputs get less than wrong ones.
+    Truth values are reported as a percentage, and numbers as their mean. The best of a source's
+    references counts. With `all_targets`, the function gets them as one list, as SARI needs. By
+    default, lower is better if right outputs get less than wrong ones.
+
+    A bare function will do in its place, and so will [a built-in's name](method.md#metrics).
     """
 
     name: str

@@ -116,17 +116,15 @@ def require_buildable(values: Mapping[str, Any], prefix: str = "") -> None:
 
 @dataclass(frozen=True, init=False)
 class Recipe:
-    """A model, and how to train it. Fields are given by name. `auto` ones follow the data."""
+    """A model, and how to train it. Its [fields](parameters.md#the-recipe) are given by name."""
 
     vocabulary: VocabularyKind = "sentencepiece"
     """`word`, `sentencepiece` or `character`, shared by source and target."""
     vocabulary_size: VocabularySize = 4000
-    """An upper limit. A small corpus gives fewer tokens, and the record says how many. On your
-    data, SentencePiece gets 256 more, one for each byte."""
+    """An upper limit. With `lossless`, SentencePiece gets 256 more, one for each byte."""
     max_length: Length = 0
-    """Training pairs with more tokens on a side are left out and counted. Output stops at this
-    length. `auto`, which only `your_max_length` and `Recipe` take, fits the longest text. `Recipe`
-    holds it as 0."""
+    """The most tokens of an output, and of each side of a training pair. `auto`, or 0, fits the
+    longest text."""
     layers: Positive = 2
     """In the encoder, and as many in the decoder."""
     width: Positive = AUTO
@@ -134,57 +132,50 @@ class Recipe:
     heads: Positive = 4
     """The Transformer's attention heads."""
     feed_forward: Positive = AUTO
-    """The width inside the Transformer's feed-forward layers."""
+    """The width of its feed-forward layers."""
     dropout: Share = 0.1
-    """The share of activations that training drops, from 0 to below 1."""
+    """The share of activations dropped."""
     attention_dropout: Share = 0.0
-    """The share of attention weights that training drops, from 0 to below 1."""
+    """The share of attention weights dropped."""
     label_smoothing: Share = 0.0
-    """The share of a target token's probability that is spread over the vocabulary, from 0 to below
-    1."""
+    """The probability that is spread over the vocabulary."""
     batch_size: Positive = AUTO
-    """The size of a batch, in `batch_unit`."""
+    """In `batch_unit`."""
     batch_unit: BatchUnit = "examples"
     """`examples`, or `tokens`, for which a pair counts as its longer side."""
     accumulate: Positive = 1
     """Batches in a step."""
     steps: Positive = AUTO
-    """Updates of the weights. With `auto`, [training goes on while validation curves
-    rise](comparing.md#the-model-and-its-steps)."""
+    """Updates of the weights. `auto` [follows the curves](method.md#model-size-and-steps)."""
     warmup_steps: Count = 100
-    """Steps over which the rate rises in a line from the initial one to `learning_rate`."""
+    """Steps of linear warm-up."""
     initial_learning_rate: Share = 0.0
     """The rate that warm-up starts from."""
     learning_rate: Rate = AUTO
     """The rate at the end of warm-up."""
     schedule: Schedule = "wsd"
-    """After warm-up: `constant`, `inverse_sqrt`, `linear` down to zero, or `wsd`
-    (warmup-stable-decay), which is constant until the last fifth and then linear. With `wsd`, more
-    steps go on from a stored checkpoint."""
+    """After warm-up: `constant`, `inverse_sqrt`, `linear`, or `wsd` (warmup-stable-decay), which
+    falls in the last fifth."""
     validate_every: Positive = AUTO
     """Steps between points of the curve. Each also writes a checkpoint."""
     model: ModelName = "transformer"
-    """`transformer`, `rnn` (a BiLSTM with attention) or `cnn` (ConvS2S). `your_model` and `Recipe`
-    also take [a pretrained model](engines.md#fine-tuning-a-pretrained-model), or
-    [`triples`](triples.md). A trained paraphraser is always a Transformer."""
+    """`transformer`, `rnn` or `cnn`. `your_model` also takes [a pretrained one, or
+    `triples`](models.md)."""
     max_gradient_norm: Norm = 1.0
-    """A step's gradient is scaled down to this norm."""
+    """The gradient is clipped to this norm."""
     positions: Positions = "absolute"
-    """`absolute` (sinusoids), or `relative` (rotary positions in self-attention, and no others).
-    `relative` needs our Transformer, and an even `width` / `heads`."""
+    """`absolute`, or `relative` (rotary), which needs our Transformer and an even `width` /
+    `heads`."""
     lossless: bool = True
     """Whether any text comes back from SentencePiece as it was."""
     weight_decay: Share = 0.0
-    """Each step shrinks every weight by this share of the learning rate, as in AdamW."""
+    """As in AdamW. It needs our engine."""
     batching: Batching = "mixed"
-    """`mixed` draws each batch at random. `sorted` gives each batch pairs of one length, and
-    [learns more slowly](engines.md#batches)."""
+    """[`mixed` or `sorted`](method.md#batches) lengths."""
     lora_rank: Count = 0
-    """Above 0, a pretrained model stays as it is, and [LoRA adapters](engines.md#lora) of this rank
-    are trained."""
+    """Above 0, only [LoRA adapters](models.md#pretrained-models) are trained."""
     objective: Objective = "each"
-    """`each` learns from every pair alone. `marginal` raises the summed probability of a source's
-    targets, and `best` that of its likeliest. See [the objectives](engines.md#objectives)."""
+    """[`each`, `marginal` or `best`](models.md#objectives)."""
 
     def __init__(self, /, *unnamed: object, **given: Any) -> None:
         if unnamed:

@@ -1,7 +1,9 @@
 """A model that predicts a set of triples all at once, so that their order never arises.
 
 Each word of the source has a few slots. A slot may name a term, and may state a relation between
-the terms of other slots, at which it points. docs/triples.md gives the method and its results.
+the terms of other slots, at which it points. Each choice rests on a
+bidirectional LSTM, and on a lexicon that sees only the word. A triple is predicted if any slot
+states it. The loss is the cross-entropy of all possible triples, which has a closed form.
 
 Shapes: B sources of K slots each, W the width, V the vocabulary, C the kinds of distance.
 """

@@ -44,175 +44,152 @@ Example = Literal["orders", "lists", "renamings", "paraphrases", "rows", "functi
 
 class Fields(Setup):
     profile: Profile = "demo"
-    """The file in `params/` to start from: `demo`, `tiny`, `laptop` or `paper`."""
+    """The file in `params/` to start from."""
     data_dir: str = ""
-    """Where [data](data.md) is looked for and downloaded to. Empty: `$SIMOR_DATA`, else the user's
-    cache folder."""
+    """Where [data](running.md#data) is kept. Empty: `$SIMOR_DATA`, else the user's cache folder."""
     mirror: Annotated[str, Field(pattern=r"^(https?://\S+)?$")] = ""
     """An address that replaces the scheme and host of every data download."""
     seeds: Several[Seed] = (1,)
-    """Each condition runs once for each. A seed sets the weights, the batches, the dropout, the
-    clause orders, and which paraphrases a cell draws."""
+    """Each arm runs once for each."""
     arm_seeds: SeedsByPattern = ()
-    """In a parameter file, a mapping from patterns like those of `only` to seeds, in place of
-    `seeds`. The first pattern that fits an arm counts."""
+    """In a file, seeds by patterns like those of `only`. The first that fits counts."""
     data_seed: Seed = 0
-    """Sets what all runs share: held-out pairs, subsets, the paraphraser, its round trips and the
-    references."""
+    """Draws what all runs share: splits, subsets and paraphrases."""
     only: Several[str] = ("*",)
-    """Patterns over `experiment/condition` that pick runs: `cfq`, `mt/*/20to*`,
-    `cfq/mcd1/order/x10`, `linking/scan/*/inductive`."""
+    """Patterns over `experiment/arm` that pick runs, such as `cfq` or `mt/*/20to*`."""
     engine: EngineName = "torch"
-    """`torch`, or `opennmt`, which `paper` uses. See [Engines](engines.md)."""
+    """`torch`, or [`opennmt`](models.md#opennmt-py)."""
     reproduce: bool = False
-    """With `laptop`, a notebook draws the committed records at once, and needs no data. Set it to
-    load the data and check or train the runs. `simor run` always does."""
+    """With `laptop`, check or train the runs, and do not just draw ours."""
     draw_only: bool = False
-    """A notebook draws all the records that its study's folder holds, and trains nothing. `simor
-    figures` sets it."""
+    """Draw all the folder's records, and train nothing."""
     records_from: str = ""
-    """The committed folder that is being looked at, if any. It is set for you."""
+    """The committed folder in view. It is set for you."""
 
     cfq_splits: Several[SplitName] = ("generated",)
-    """Any of `mcd1`, `mcd2`, `mcd3`, `random_split`, `question_complexity_split`,
-    `question_pattern_split`, `query_complexity_split`, `query_pattern_split`, `pooled`,
-    `generated`; or `mcd2-partial` and `mcd3-partial`, the rows of those that MCD1 has too. Figure 2
-    is of the first."""
+    """Any of `mcd1` to `mcd3`, CFQ's five other splits, those five `pooled`, `mcd2-partial`,
+    `mcd3-partial` and `generated`."""
     cfq_augmentation: Rewriting = "order"
     """`order` permutes clauses; `renaming` renames variables."""
     cfq_factors: Several[Factor] = (1, 10, 100)
     """Targets for each question, from 1 to 10,000."""
     cfq_controls: NoneOrSeveral[QueryControl] = ()
-    """Any of `arbitrary` (one fixed random order for each question), `fresh` (a new order at every
-    use), `variables` (new names at every use) and `entities` (new names on both sides, at every
-    use)."""
+    """Any of `arbitrary` (one random order), `fresh` (a new one at every use), `variables` and
+    `entities` (new names)."""
     cfq_tenfold_steps: Count = 0
-    """The most updates of the runs [on the paper's terms](plan.md#on-the-papers-terms), which stop
-    once they are past 42%. Time estimates count them all. 0: there are no such runs."""
+    """The most steps of the runs [with the paper's
+    hyperparameters](plan.md#the-papers-hyperparameters). 0: none."""
     cfq_train_size: Count = 0
     """Cut train to this many pairs. 0: all."""
     cfq_seen_size: Count = 0
-    """Training questions that are scored as a further test set, `seen`. 0: none."""
+    """Training questions that are scored too."""
     cfq_held_out_size: Positive = 400
-    """Questions taken out of train, to be scored in distribution."""
+    """Questions taken out of train, to be scored."""
     cfq_test_size: Count = 0
-    """Cut each of dev and test to this many pairs. 0: all."""
+    """Cut dev and test to this many pairs. 0: all."""
     cfq_curve_size: Positive = 200
-    """Questions of each set that are decoded at each validation."""
+    """Questions of each set in the curves."""
     cfq_match: MatchLevel = "order"
-    """The score that Figure 3 shows: `text`, `order` or `renaming`. Records hold all three."""
+    """Figure 3 shows the match by `text`, `order` or `renaming`."""
     cfq_thresholds: Several[Percent] = (20, 42, 80)
-    """Percentages. Figure 3 marks the first step at which each is reached."""
+    """Percentages whose first step is reported."""
     cfq_smoothing: Positive = 3
-    """Validations in Figure 3's moving average. The verdicts keep the plan's three."""
+    """Validations in Figure 3's moving average."""
     cfq_beam: Positive = 1
-    """The beam for the final scores. 1 is greedy."""
+    """The beam for the final scores."""
 
     beyond_steps: Count = 0
-    """Updates of the weights. 0: there is no such run."""
+    """Steps of [the Transformer with grouped clauses](results.md#beyond-the-paper). 0: none."""
     beyond_grouped: bool = True
-    """Whether targets say a conjunction once: `M0 p , q M1 , M2` for four clauses. Predictions are
-    written out in full before they are scored, but not by `load_run`."""
+    """Write `M0 p , q M1 , M2` for four clauses. `load_run` leaves outputs so."""
     beyond_fresh_orders: bool = False
-    """Whether a query's clauses get a new random order at every use."""
+    """Draw a new order at every use."""
     beyond_triples_steps: Count = 0
-    """Updates of [the model that predicts a set of triples](triples.md), which is the condition
-    `mcd1/triples`. Its other settings are fixed. 0: there is no such run."""
+    """Steps of [the model of sets](models.md#sets-of-triples). 0: none."""
 
     mt_data: CorpusName = "generated"
     """`generated`, `multi30k`, `wmt16` or `wmt-sample`."""
     mt_percents: Several[Percent] = (20, 40, 60, 80, 100)
-    """The nested subsets, as percentages of the corpus. Five give 15 cells."""
+    """The nested subsets, as percentages of the corpus."""
     mt_controls: NoneOrSeveral[TranslationControl] = ()
-    """What else the smallest subset is grown to the largest with: `duplicates`, and on Multi30k
-    `descriptions`, which people wrote of the same image."""
+    """Any of `duplicates` and, on Multi30k, `descriptions`."""
     mt_train_size: Count = 0
     """Cut the corpus to this many pairs. 0: all."""
     mt_test_size: Count = 0
-    """Cut each of validation and test to this many pairs. 0: all."""
+    """Cut validation and test to this many pairs. 0: all."""
     mt_paraphrases: Positive = 4
     """Round trips for each training pair."""
     mt_paraphrase_beam: Positive = 2
-    """The beam of the training pairs' round trips."""
+    """Their beam."""
     mt_references: Positive = 10
     """References for each test sentence, the original included."""
     mt_validation_references: Positive = 1
-    """References for each validation sentence, the original included."""
+    """The same for validation."""
     mt_reference_trips: Positive = 25
-    """Round trips that a sentence's references are drawn from."""
+    """Round trips that references are drawn from."""
     mt_reference_beam: Positive = 5
-    """The beam of the references' round trips."""
+    """Their beam."""
     mt_beam: Positive = 5
     """The beam for the final scores."""
 
     paraphraser: Literal["trained", "pretrained"] = "trained"
-    """`trained` by the study (`generated` and `multi30k` have a third language), or
-    `pretrained`."""
+    """`trained`, on `generated` or `multi30k`, or `pretrained`."""
     paraphraser_steps: Positive = 500
-    """Steps for each trained translator. The rest of its recipe is that of the `mt_` model."""
+    """Steps for each trained translator."""
     paraphraser_there: Annotated[str, Field(min_length=1)] = "facebook/wmt19-en-ru"
-    """The pretrained translator out of English: a Hugging Face name or a folder."""
+    """The pretrained translator out of English, by name or folder."""
     paraphraser_back: Annotated[str, Field(min_length=1)] = "facebook/wmt19-ru-en"
-    """The pretrained translator into English: a Hugging Face name or a folder."""
+    """The one into English."""
     paraphraser_there_prompt: str = ""
-    """Text put before each sentence on the way there, for models such as T5."""
+    """A prefix on the way there, such as `Translate English to German:`."""
     paraphraser_back_prompt: str = ""
-    """Text put before each sentence on the way back."""
+    """A prefix on the way back."""
     paraphraser_max_length_ratio: Annotated[float, Field(gt=1)] = 1.5
-    """A round trip is dropped if it is this many times longer or shorter than the original, in
-    characters."""
+    """A round trip this many times longer or shorter is dropped."""
     other_paraphraser: str = ""
-    """A pretrained model that writes a second set of test references, and nothing that is trained
-    on. Empty: none."""
+    """A pretrained model that writes a second set of test references."""
     other_paraphraser_there_prompt: str = "Translate English to German:"
-    """Its prompt on the way there, as it makes both legs."""
+    """Its prefix on the way there."""
     other_paraphraser_back_prompt: str = "Translate German to English:"
-    """Its prompt on the way back."""
+    """Its prefix on the way back."""
     other_paraphraser_trips: Positive = 4
-    """Its round trips for each test sentence, with `mt_paraphrase_beam`. Each distinct one is a
-    reference."""
+    """Its round trips for each test sentence."""
 
     linking_data: Several[LinkingData] = ("scan",)
-    """Any of `scan`, `geo`, `adv` (variants), `geography`, `advising` (entity rules) and
-    `translation` (a dictionary, with the `mt_` data and model)."""
+    """Any of `scan`, `geo`, `adv`, `geography`, `advising` and `translation`."""
     linking_models: Several[ModelKind] = ("rnn",)
-    """For `scan`, `geo` and `adv`: any of `rnn`, `cnn` and `transformer`."""
+    """For the first three: any of `rnn`, `cnn` and `transformer`."""
     linking_links: Several[Link] = ("none", "inductive", "deductive")
-    """Any of `none`, `inductive`, `deductive`, and `deductive_variants`, which leaves out the
-    primitives' own rules."""
+    """Any of those, and `deductive_variants`, which has no rules for primitives."""
     linking_ablations: NoneOrSeveral[Ablation] = ()
     """Any of `samples2` … `samples999`, `primitives1` … `primitives3`, `contexts0` … `contexts99`,
     and `unprompted`."""
     linking_further_models: Several[ModelKind] = ("rnn",)
     """The models for the ablations and for entity rules."""
     linking_order_factors: NoneOrSeveral[Factor] = ()
-    """On GEO, with `linking_further_models`: so many random orders of each query's `WHERE`
-    conditions, with and without the inductive link, scored in any order. 1 is the order given."""
+    """On GEO, so many orders of each query's conditions."""
     linking_pilot_seeds: NoneOrSeveral[Seed] = ()
-    """Seeds that the linking verdicts leave out, because their scores were known before the
-    [plan](plan.md)."""
+    """Seeds that the verdicts leave out."""
     linking_dictionary: str = ""
-    """A [file of pairs](data.md#reading-your-own-pairs), each a word and its translation. Empty:
-    one is derived from the training pairs."""
+    """A file of words and their translations. Empty: derive one from the training pairs."""
     linking_engine: Literal["", "torch", "opennmt"] = ""
-    """The engine for these runs. Empty: that of `engine`."""
+    """Empty: as `engine`."""
     linking_link_percent: Annotated[float, Field(ge=0, le=100)] = 2
-    """Links to variants are repeated until they are about this percentage of the other training
-    pairs. 0: each stands once."""
+    """Links are repeated up to this percentage of the training pairs. 0: once each."""
     linking_held_out_percent: Annotated[float, Field(gt=0, le=50)] = 10
-    """Of the samples without variants, those taken out of training."""
+    """Pairs taken out of training."""
     linking_test_size: Count = 2000
     """Test items, drawn at random. 0: all."""
     linking_curve_size: Positive = 200
-    """Dev and held-out items that are decoded at each validation."""
+    """Items of each set in the curves."""
     linking_beam: Positive = 1
-    """The beam for the final scores. 1 is greedy."""
+    """The beam for the final scores."""
     linking_scan_steps: Positive = 2000
-    """Steps on `scan`, for every model."""
+    """Steps on `scan`."""
     linking_geo_steps: Positive = 2000
-    """Steps on `geo` and `geography`, for every model."""
+    """Steps on `geo` and `geography`."""
     linking_adv_steps: Positive = 2000
-    """Steps on `adv` and `advising`, for every model."""
+    """Steps on `adv` and `advising`."""
     linking_rnn_layers: Positive = 1
     """The RNN's layers."""
     linking_cnn_layers: Positive = 4
@@ -227,66 +204,57 @@ class Fields(Setup):
     """The Transformer's learning rate."""
 
     target_data: NoneOrSeveral[TargetData] = ()
-    """Any of `cfq-1000`, `cfq-10000`, `cfq-all`, `e2e`, `tatoeba`, `cogs`, `svamp` and `multi30k`,
-    or of the generated `queries`, `sentences` and `translations`. With any, `simor` runs this study
-    and not the papers'. With none, the notebook takes the generated ones for `demo` and `tiny`, or
-    else the real ones."""
+    """Runs notebook 10, on [the plan's data sets](plan.md#which-target), or the generated
+    `queries`, `sentences` and `translations`."""
     target_seeds: NoneOrSeveral[Seed] = ()
-    """With none, each data set has as many as [the plan](plan.md#which-target) gives it."""
+    """Empty: the plan's."""
     target_steps: Count = 0
-    """Of each final run. A tuning trial has half as many. 0: the plan's, for each data set."""
+    """0: the plan's."""
     target_batching: Batching = "sorted"
-    """On the real data sets: `sorted`, as the plan was run, or [`mixed`](engines.md#batches)."""
+    """[`sorted` or `mixed`](method.md#batches), on real data."""
 
     estimator_data: NoneOrSeveral[EstimatorData] = ()
-    """Any of `cfq`, `cmudict`, `tatoeba` and `e2e`, or the generated `lists`. With any, `simor`
-    runs this study and not the papers'. With none, the notebook takes `lists` for `demo` and
-    `tiny`, or else the real ones."""
+    """Runs notebook 11, on [the plan's data sets](plan.md#the-estimator), or the generated
+    `lists`."""
 
     your_example: Literal["", Example] = ""
-    """`orders`, `lists`, `renamings`, `paraphrases`, `rows` or `function`. Sets the files and the
-    extra targets from [`examples/`](../examples), over any values that you give for those. It
-    also makes 1,500 the default of `your_most_steps`."""
+    """`orders`, `lists`, `renamings`, `paraphrases`, `rows` or `function`, from
+    [`examples/`](../examples), with at most 1,500 steps."""
     your_pairs: str = ""
     """The training file. With `your_targets`, the file of sources."""
     your_targets: str = ""
-    """For aligned files: the targets that go with `your_pairs`."""
+    """For aligned files, its targets."""
     your_validation: str = ""
-    """A file like `your_pairs`. Empty: this part is split off `your_pairs`, by source."""
+    """Empty: it is split off."""
     your_validation_targets: str = ""
-    """For aligned files: the targets that go with `your_validation`."""
+    """For aligned files, its targets."""
     your_test: str = ""
-    """A file like `your_pairs`. Empty: this part is split off `your_pairs`, by source."""
+    """Empty: it is split off."""
     your_test_targets: str = ""
-    """For aligned files: the targets that go with `your_test`."""
+    """For aligned files, its targets."""
     your_source_column: str = "source"
-    """The sources' column or key: its name, or its number from 1. The default also finds [other
-    usual names](data.md#which-columns-are-read)."""
+    """A name, or a number from 1. `Data` calls it `source`."""
     your_target_column: str = "target"
-    """The targets' column or key, likewise."""
+    """Likewise, `target`."""
     your_lists: Lists = "auto"
-    """What [a list in a cell](data.md#lists-in-cells) is: `references`, `tokens`, `text`, or
-    `auto`."""
+    """Whether [a list in a cell](your-data.md#files) is `references`, `tokens` or `text`."""
     your_group: str = ""
-    """A column whose equal values mark related rows, such as those of one template. A group stays
-    in one part, and intervals resample whole groups."""
+    """A column that marks related rows, such as those of one template."""
     your_split_by: SplitBy = "hash"
-    """`hash` gives each source its part by its own text. `position` shuffles the rows, so any edit
-    to the file draws a new split."""
+    """`hash`, or `position`, with which any edit draws a new split."""
     your_held_out_percent: Annotated[float, Field(gt=0, lt=50)] = 10
     """The percentage of sources that each split-off part takes."""
     your_held_out_size: Count = 2000
-    """The most sources that each split-off part takes. 0: no most."""
+    """The most sources that it takes. 0: no limit."""
     your_curve_size: Positive = 200
-    """Validation sources that are decoded at each validation."""
+    """Validation sources in the curves."""
     your_extra: Extra = "rows"
-    """`rows`, `orders`, `renamings`, `paraphrases`, or `module:function`. Unless it is set,
-    `your_forms: arithmetic` makes it `orders`."""
+    """The [extra targets](your-data.md#extra-targets). With `arithmetic`, the default is
+    `orders`."""
     your_factor: Annotated[Factor, Field(ge=2)] = 10
     """The most targets for a pair, its own included: 2 to 10,000."""
     your_forms: FormsName = "auto"
-    """The [kind of target](targets.md): `sparql`, `sql`, `logic`, `arithmetic`, `json`, `list`,
-    `triples`, `text`, or `auto`."""
+    """The [kind of target](your-data.md#kinds-of-target)."""
     your_separator: Separator = "."
     """For a list: the text between items."""
     your_brackets: Brackets = "{}"
@@ -294,28 +262,24 @@ class Fields(Setup):
     your_variables: Pattern = r"\?\w+"
     """For `renamings`: a regular expression for a variable."""
     your_match: Function = ""
-    """A `module:function` that accepts more outputs as valid, or gives them a number."""
+    """A function(source, output, target) that accepts more outputs, or scores them."""
     your_metric: Literal["auto", "match", "bleu", "chrf", "ter"] = "auto"
-    """`match`, `bleu`, `chrf`, `ter`, or `auto`, which [follows the
-    data](your-data.md#the-metric)."""
+    """`match`, `bleu`, `chrf`, `ter`, or [`auto`](your-data.md#the-metric)."""
     your_metrics: NoneOrSeveral[str] = ()
-    """Further [metrics](reference.md#metric), by name or as `module:function`. They score the
-    stored outputs, with no training."""
+    """Further [metrics](method.md#metrics), by name or as `module:function`."""
     your_rivals: NoneOrSeveral[RivalName] = RIVALS
-    """The [rivals](comparing.md#rivals) that are screened, where they apply: any of `canonical`,
-    `random`, `aligned` and `dropout`."""
+    """The [rivals](method.md#rivals) to try."""
     your_arms: Arms = "{}"
-    """[Further arms](comparing.md#rivals), trained with every seed: a list of rivals' names, or a
-    mapping from each arm's name to its `targets` and its changes to the recipe."""
+    """Further arms, such as `{deep: {targets: extra, layers: 4}}`, or rivals' names. `targets` can
+    be a function."""
     your_most_steps: CountOrAuto = "auto"
-    """The cap on [steps that follow the curves](comparing.md#the-model-and-its-steps). `auto` is
-    a fixed amount of arithmetic, a few minutes of one core for each run."""
+    """The cap on [steps](method.md#model-size-and-steps)."""
     your_smallest: Norm | None = None
-    """The least difference that matters, in the metric's points. Unless given, 2."""
+    """The least difference that matters. Unless given, 2 points, or 2% of an open-ended score."""
     your_by: NoneOrSeveral[str] = ()
-    """Columns of your files to [break the scores down by](your-data.md#where-the-arms-differ)."""
+    """Columns to break the scores down by."""
     your_tokenizer: Tokenizer = "auto"
-    """BLEU's tokeniser: `13a`, `intl`, `zh`, `char`, `none`, `ja-mecab`, `ko-mecab`, or `auto`,
-    which follows the script. The two MeCab ones need `sacrebleu[ja]` or `sacrebleu[ko]`."""
+    """sacreBLEU's name for one, or `auto`, which follows the script. MeCab's need `sacrebleu[ja]`
+    or `[ko]`."""
     your_beam: Positive = 1
-    """The beam for the final scores. 1 is greedy."""
+    """The beam for the final scores."""

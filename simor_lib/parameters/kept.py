@@ -23,7 +23,7 @@ def keep_parameters(run: Run, params: Params) -> None:
 
 
 def kept_models(params: Params) -> dict[str, dict[str, Any]]:
-    """Each one's parameters by its folder's name, the latest first."""
+    """Give the parameters of each model that notebook 04 has trained, the latest first."""
     paths = sorted(params.runs_dir.glob(f"*/{PARAMETERS}"), key=lambda path: -path.stat().st_mtime)
     return {path.parent.name: read_parameter_file(path) for path in paths}
 

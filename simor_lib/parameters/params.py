@@ -154,14 +154,13 @@ class RunParams(Params):
     """Notebooks 04 and 05 also say which run they are about."""
 
     experiment: Experiment | None = None
-    """`cfq`, `mt` or `linking`. Unless given, the study's first."""
+    """`cfq`, `mt` or `linking`."""
     condition: str = ""
-    """A condition of that experiment. Empty: the study's first."""
+    """An arm of that experiment."""
     seed: Seed | None = None
-    """The run's seed. Unless given, the study's first."""
+    """The run's seed."""
     trained: str = ""
-    """The folder of a model that 04 has trained, or `last`. That model's parameters are taken
-    over."""
+    """The folder of a model that 04 has trained, or `last`."""
 
 
 def read_parameter_file(path: Path) -> dict[str, Any]:

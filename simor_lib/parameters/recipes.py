@@ -80,7 +80,7 @@ _PARAMETERS = {
         accumulate=2,
         validate_every=250,
     ),
-    **_behind("your", _USUAL),
+    **_behind("your", [*_USUAL, "lora_rank"]),
 }
 
 if TYPE_CHECKING:  # mypy cannot see fields that are made at import

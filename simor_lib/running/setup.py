@@ -29,33 +29,26 @@ class Setup(BaseModel):
     )
 
     study_name: Annotated[str, Field(pattern=r"^(\w[\w.-]*)?$")] = ""
-    """The folder under `figures/`. Empty: the profile's name; `your_data` or `example_<name>` for
-    [your data](your-data.md); [never a committed folder](running.md#where-results-go). Set it to
-    keep a variant beside the profile's own results."""
+    """The [folder](running.md#where-results-go) under `figures/`."""
     out_dir: Folder = ""
-    """`runs/` and `figures/` go under it. Empty: the working directory, or its parent if that is
+    """Where `runs/` and `figures/` go. Empty: the working directory, or the parent of
     `notebooks/`."""
     device: Device = "auto"
-    """`cpu`, `cuda`, `mps` (Apple's GPU), or `auto`, which takes [a GPU that
-    works](engines.md#on-a-gpu)."""
+    """`cpu`, `cuda`, `mps`, or [`auto`](running.md#gpus-and-precision)."""
     precision: Precision = "auto"
-    """Of training: `fp32`, `bf16`, `fp16`, or `auto`, which is 16 bits on [a
-    GPU](engines.md#on-a-gpu) and on [some CPUs](engines.md#precision-on-a-cpu). `bf16` also applies
-    to pretrained paraphrasers."""
+    """Of training: `fp32`, `bf16`, `fp16`, or [`auto`](running.md#gpus-and-precision)."""
     workers: CountOrAuto = 2
-    """Runs at a time on this machine, each in a process of its own. They take its GPUs in turn.
-    `auto`: one for each GPU, or else as many as the cores hold."""
+    """Runs at a time. `auto`: one for each GPU, or as many as the cores hold."""
     threads: Positive = 1
-    """CPU threads for each run. On a GPU, the torch engine has this many processes prepare its
-    batches."""
+    """CPU threads for each run. On a GPU, processes that prepare its batches."""
     cluster: Literal["local", "slurm"] = "local"
     """`local`, or [`slurm`](running.md#on-slurm)."""
     slurm_partition: SlurmName = ""
-    """The partition for each job. Empty: the cluster's default."""
+    """Empty: the cluster's default."""
     slurm_account: SlurmName = ""
-    """The account for each job. Empty: the cluster's default."""
+    """Empty: the cluster's default."""
     slurm_minutes: Positive = 240
-    """Each job's time limit. A job that reaches it is requeued, and resumes."""
+    """Each job's time limit."""
     slurm_gpus: Count = 0
     """GPUs for each job. A run uses one."""
     slurm_memory: Count = 0

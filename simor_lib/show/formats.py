@@ -31,6 +31,7 @@ _LATEX = str.maketrans(
 
 
 def markdown_text(text: str) -> str:
+    """Escape text, so that Markdown shows it as it is."""
     return re.sub(r"([\\`*_\[\]<>|$~&])", r"\\\1", single_spaced(text))
 
 
@@ -77,7 +78,7 @@ class Prose:
 
 
 class Sentence(Prose):
-    """Plain text."""
+    """Plain text, for display."""
 
     def _repr_markdown_(self) -> str:
         return markdown_text(self.text) + "\n"

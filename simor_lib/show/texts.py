@@ -22,7 +22,7 @@ def _cut(cell: object) -> object:
 
 
 class Texts(pd.DataFrame):
-    """It shows its first rows, and the start of a long text. What is derived is a plain frame."""
+    """A DataFrame that shows the start of each long text. What is derived is a plain frame."""
 
     def _shown(self) -> tuple[pd.DataFrame, str]:
         """The part that is shown, and a line on the rest."""

@@ -44,12 +44,14 @@ class Augmentation:
 
 
 class Arm:
-    """One way to train, among those that a study compares.
+    """One way to train. With a name alone, it trains on the pairs as they are.
 
-    With a name alone, it trains on the pairs as they are. `targets` is a function(source, target)
-    that gives the other right targets, or a built-in such as `orders(10)`. `pairs` is a
-    function(pairs, seed) that gives the arm's training pairs. Other keywords change the recipe.
-    One that lists several values, as in `dropout=[0, 0.1, 0.3]`, is tuned on validation.
+    - `targets` is a function(source, target) that gives other right targets, or a built-in such as
+      `orders(10)`. Only the `Data` says which outputs are right.
+    - `pairs` is a function(pairs, seed) that gives the arm's training pairs. `random` and
+      `numpy.random` are seeded for it. A pair with a held-out source is dropped.
+    - `levels` labels the arm in `Results.overview`.
+    - Other keywords change the recipe. A list of values is [tuned](method.md#tuning).
     """
 
     def __init__(

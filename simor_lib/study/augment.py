@@ -103,7 +103,7 @@ def _as_paper(rewriting: Rewriting, factor: int, data: Data, _: Recipe, seed: in
 
 @checked
 def orders(k: Factor) -> Augmentation:
-    """As in the paper, train on each pair k times: in distinct orders, and then in its own."""
+    """As in the paper, train on k distinct orders of each target. Its own fills any gap."""
     return Augmentation(partial(_as_paper, "order", k), ("orders", k))
 
 
@@ -171,8 +171,8 @@ def _many(most: int, say: Callable[[str], None], pool: TargetPool) -> BySeed:
 def many_targets(k: Factor = 10, listed: Lister | None = None) -> Augmentation:
     """Train on up to k of each pair's right targets: the data's forms, `others`, or else rows.
 
-    Each pair comes as often as any other, so that every source keeps its weight. `listed` gives all
-    training pairs' other targets in one go, in place of those.
+    Every source keeps its weight. `listed` is a function(data) that gives a dictionary from each
+    pair to its other targets, in place of those.
     """
     say = lru_cache(log.info)  # each seed's subset is made several times, but need not say so again
     return _from_pool(partial(_many, k, say), ("many_targets", k), listed)

@@ -18,6 +18,8 @@ FEWEST_SEEDS = 3  # that a verdict needs
 
 
 class Term(NamedTuple):
+    """One arm's score with a weight. A side of a `Claim` can be a list of them."""
+
     condition: str
     split: str
     metric: str
@@ -28,8 +30,9 @@ class Term(NamedTuple):
 class Claim:
     """That the arm `ahead` scores better than the arm `behind`, by `smallest` points or more.
 
-    Without `behind`, it is that the score is above `smallest`. Given a `threshold`, it is that the
-    curve gets there `smallest` times sooner. A side can also be a weighted sum of `Term`s.
+    Without `behind`, it is that the score is above `smallest`. With a `threshold`, it is that the
+    curve gets there `smallest` times sooner. The split is `test`, or `validation` for a curve.
+    Where less is better, the effect is the fall.
     """
 
     ahead: tuple[Term, ...]
@@ -95,7 +98,10 @@ class Claim:
 
 @dataclass(frozen=True)
 class Family:
-    """Claims whose intervals hold together."""
+    """Claims whose intervals hold together, about the study that `experiment` names.
+
+    `paired` pairs the arms by seed. `apart` asks for [two intervals](plan.md#rules) that agree.
+    """
 
     title: str
     experiment: str | None  # none: any

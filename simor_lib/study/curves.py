@@ -35,12 +35,7 @@ def crossing(curve: "pd.Series[float]", threshold: float) -> float:
 
 
 def is_rising(records: Sequence[Record], split: str, metric: str) -> bool | None:
-    """Whether the runs' mean curve was still improving. None, if it has too few points to tell.
-
-    A line is fitted to the score against the logarithm of the step, over the second half of the
-    steps before the final decay. It must gain over a point for each doubling, and over its own
-    standard error.
-    """
+    """Whether the runs' mean curve was [still rising](method.md#model-size-and-steps), if known."""
     first = records[0]
     end = Recipe(**{name: first.parameters[name] for name in ("steps", "schedule")}).stable_steps
     whole = seed_curves(records, split, metric).mean(axis=1)

@@ -63,7 +63,10 @@ def _told_apart(records: Sequence[Record]) -> list[Record]:
 
 
 class Results:
-    """What `Study.run` and `load_results` give."""
+    """What `Study.run` and `load_results` give. Only the first has the items' text.
+
+    Where a folder's studies share an arm's name, their arms are called `<study>/<arm>`.
+    """
 
     def __init__(
         self,
@@ -86,11 +89,12 @@ class Results:
 
     @property
     def arms(self) -> list[str]:
+        """The arms' names."""
         return list(self.by_arm)
 
     @property
     def choices(self) -> Choices | None:
-        """None if the arms are of several studies, until `only` picks one's."""
+        """The study's choices. It is None for several studies, until `only` picks one."""
         return self._choices_of({record.experiment for record in self.records})
 
     def _choices_of(self, studies: set[str]) -> Choices | None:
@@ -125,7 +129,7 @@ class Results:
         return Results(records, self._runs_dir, self.runs, self._data, self._chosen)
 
     def of_study(self, name: str) -> "Results":
-        """Of one of a folder's studies, with its arms under their own names."""
+        """Keep one of a folder's studies, with its arms under their own names."""
         _one_of("study", name, (record.experiment for record in self.records))
         found = (record for record in self.records if record.experiment == name)
         records = [replace(r, condition=r.condition.removeprefix(f"{name}/")) for r in found]
@@ -154,10 +158,10 @@ class Results:
 
     @checked
     def compare(self, arm: str, baseline: str, metric: str = "", split: str = "") -> pd.DataFrame:
-        """For each split and metric: the arm's mean less the baseline's, each over all its seeds.
+        """For each split and metric, give the arm's mean less the baseline's, as `effect`.
 
-        `low` and `high` are its 95% interval, which covers seeds and items. The verdict is better,
-        worse, not distinguishable, or, with one seed or under five items, no verdict.
+        `low` and `high` are its [95% interval](method.md#confidence-intervals). `verdict` is
+        better, worse, not distinguishable, or no verdict.
         """
         scores = self._comparable(arm, baseline, split, metric).scores
         new, old = self.by_arm[arm], self.by_arm[baseline]
@@ -241,7 +245,10 @@ class Results:
         return self.verdicts(Family("Claims", None, claims), smoothing=smoothing).table
 
     def verdicts(self, *families: Family, smoothing: int = 3) -> Verdicts:
-        """Judge families of claims. A family of which nothing has run is left out."""
+        """Judge families of claims. The result has `table`, `plot()` and `summary()`.
+
+        Index it by a claim's text for that claim's `value`, `low`, `high` and `verdict`.
+        """
         judged = (
             (family, [effect_of(claim, family, self.records, smoothing) for claim in family.claims])
             for family in families

@@ -35,14 +35,14 @@ Seeds = Callable[[str], Sequence[int]]
 class Study(Design):
     """Each arm is trained with each seed, and scored by the data's metrics and by `metrics`.
 
-    Without `arms`, one target for each source meets many. `rivals` are screened on validation with
-    one seed, and the best joins the arms if it beats the first of them. Steps that the recipe
-    leaves open are doubled while validation curves rise, up to `most_steps`. An arm that lists
-    values gets a trial of each, of `trial_steps`. Each seed draws `train_size` training sources.
-
-    `data` may be a function, which is called when it is needed. `out_dir`, `device`, `workers` and
-    the like say where the work is done. Finished work is found under `out_dir`, and is never
-    repeated. docs/reference.md explains the arguments.
+    - `data` is a `Data`, or a function that gives one when it is needed.
+    - Without `arms`, `plain` has one target for each source, and `extra` has `many_targets()`.
+    - `rivals` are arms, or [built-in ones](method.md#rivals). Without `arms`, all those are tried.
+    - `most_steps` caps [the steps](method.md#model-size-and-steps). `trial_steps` shortens tuning.
+    - `train_size` has each seed draw so many training sources, the same for all arms.
+    - `group` names the runs that are shown side by side, and they must share their `settings`.
+    - `out_dir`, `device`, `workers` and [the like](parameters.md#the-study) say where work is done.
+      `setup` takes those from a notebook's `params`.
     """
 
     def __repr__(self) -> str:
@@ -89,7 +89,9 @@ class Study(Design):
 
     @property
     def choices(self) -> Choices:
-        """What is settled so far: as it is stored, unless that was for other data or settings."""
+        """What is settled so far: `recipe`, the steps `tried`, the `best` rival, and `tuned`
+        values.
+        """
         self._check()
         data, recipe = self.data, self.recipe
         found = Choices("", {}, 0, [recipe.steps])
@@ -145,7 +147,7 @@ class Study(Design):
         return choices
 
     def time_left(self) -> str:
-        """On this machine, from a second of training. It is a range until all is chosen."""
+        """Estimate the time on this machine, from a second of training."""
         self._warm_up()
         choices, rivals = self.choices, self._rivals()
         screened = [self.arms[0], *rivals] if rivals and not choices.best else []
@@ -169,7 +171,7 @@ class Study(Design):
 
     @interruptible()
     def preview(self) -> Preview:
-        """What was read, what each arm would train on, and how long it would take."""
+        """Show what was read and how long it would take, as `facts`, with each arm's `examples`."""
         self._warm_up()
         self._require_distinct_arms(self.choices.recipe)
         choices, rivals, seeds = self.choices, self._rivals(), self.seeds
@@ -189,7 +191,7 @@ class Study(Design):
 
     @interruptible()
     def run(self) -> Results:
-        """Do whatever is left to do. After an interrupt, it goes on from the last checkpoints."""
+        """Do whatever is left to do, and give `Results`. An interrupted study resumes."""
         show_progress()
         folder = self.setup.figures_dir
         if not self.folder_is_chosen and is_committed(folder):
@@ -233,10 +235,7 @@ class Study(Design):
         return [*self._tuned_arms(choices), *(arm for arm in rivals if arm.name == choices.best)]
 
     def runs(self, wanted: Iterable[tuple[str, int]] | None = None) -> Iterator[Run]:
-        """A run for each arm's name and seed, or for those that are wanted. Nothing is trained.
-
-        They follow the choices so far.
-        """
+        """Plan a run for each arm and seed, or for those that are wanted. Nothing is trained."""
         choices = self.choices
         arms = {arm.name: arm for arm in self._final_arms(choices)}
         every = ((name, seed) for seed, name in product(self.seeds, arms))
@@ -244,7 +243,7 @@ class Study(Design):
         return self._runs([(arms[name], s) for name, s in named if name in arms], choices.recipe)
 
     def first_runs(self) -> list[Run]:
-        """Of each arm and each rival, with the first seed."""
+        """Plan the first seed's run of each arm and each rival."""
         choices = self.choices
         arms = [*self._tuned_arms(choices), *self._rivals()]
         return list(self._runs([(arm, self.seeds[0]) for arm in arms], choices.recipe))

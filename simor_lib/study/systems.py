@@ -50,10 +50,10 @@ def scores_of(data: Data, systems: Mapping[str, Any], metrics: Any) -> dict[str,
 
 @checked
 def score_systems(data: Data, systems: dict[str, Any], *, metrics: Any = ()) -> Table:
-    """Each system's scores on the test set, and its difference from each earlier system.
+    """Score other systems' outputs on the test set, and set each against the earlier ones.
 
-    A system is a file of outputs or a list of them; or, for several seeds, a list of such lists or
-    of `Path` objects.
+    `systems` maps a name to a file, or to a list with a string for each test source. For several
+    seeds, give a list of such lists or of `Path` objects.
     """
     scores, test = scores_of(data, systems, metrics), data.splits["test"]
     signatures = next(iter(scores.values()))[0].signatures
