@@ -10,9 +10,13 @@ from engine_helpers import CPU, needs_opennmt, train
 from test_fine_tuning import models, recipe  # noqa: F401
 
 from simor_lib import InputError, load_run
-from simor_lib.base.pairs import Pair
+from simor_lib.base.pairs import Pair, Split
 from simor_lib.engines import distribution, get_engine
+from simor_lib.metrics.built_in import valid
+from simor_lib.metrics.distribution import DistributionMetric
+from simor_lib.metrics.metric import Scorer
 from simor_lib.models.transformer import Transformer
+from simor_lib.targets.forms import Text
 
 # The likeliest first token of the first source does not begin its likeliest target.
 COUNTS = {"q": {"no no": 4, "a a": 3, "a no a": 2, "a": 1}, "r s t": {"no": 7, "a no": 3}}
@@ -50,6 +54,16 @@ def test_the_known_distribution_is_learnt(model):
     assert (first, second[:2]) == tuple(map(list, COUNTS.values()))
     assert model.n_best(["q"], 1) == [["no no"]]
     assert model.predict(["q"])[0].startswith("a")
+
+
+def test_the_metrics_find_the_known_distribution(model):
+    split = Split(["r s t"] * 20, [["no", "a no"]] * 20)
+    nll = -math.log(0.7 * 0.3) / 2
+    wanted = {"sample_valid": 100, "pass@2": 100, "top@1": 100, "coverage@2": 71, "distinct@20": 2}
+    wanted |= {"nll": nll, "kl_uniform": nll - math.log(2)}
+    scorer = Scorer([DistributionMetric(name, Text(), valid(Text())) for name in wanted])
+    found = scorer([""] * 20, split, lambda method, *given: getattr(model, method)(*given))
+    assert found.values == pytest.approx(wanted, rel=0.05, abs=0.05)
 
 
 def test_samples_are_as_frequent_as_their_probability_says(model):

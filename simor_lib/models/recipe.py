@@ -132,7 +132,7 @@ class Recipe:
     heads: Positive = 4
     """The Transformer's attention heads."""
     feed_forward: Positive = AUTO
-    """The width of its feed-forward layers."""
+    """The width of the Transformer's feed-forward layers."""
     dropout: Share = 0.1
     """The share of activations dropped."""
     attention_dropout: Share = 0.0
@@ -140,7 +140,7 @@ class Recipe:
     label_smoothing: Share = 0.0
     """The probability that is spread over the vocabulary."""
     batch_size: Positive = AUTO
-    """In `batch_unit`."""
+    """The size of a batch, in `batch_unit`."""
     batch_unit: BatchUnit = "examples"
     """`examples`, or `tokens`, for which a pair counts as its longer side."""
     accumulate: Positive = 1
@@ -169,7 +169,7 @@ class Recipe:
     lossless: bool = True
     """Whether any text comes back from SentencePiece as it was."""
     weight_decay: Share = 0.0
-    """As in AdamW. It needs our engine."""
+    """AdamW's weight decay. It needs our engine."""
     batching: Batching = "mixed"
     """[`mixed` or `sorted`](method.md#batches) lengths."""
     lora_rank: Count = 0

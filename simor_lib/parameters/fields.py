@@ -60,7 +60,7 @@ class Fields(Setup):
     engine: EngineName = "torch"
     """`torch`, or [`opennmt`](models.md#opennmt-py)."""
     reproduce: bool = False
-    """With `laptop`, check or train the runs, and do not just draw ours."""
+    """With `laptop`, load the data and check or train each run, before drawing."""
     draw_only: bool = False
     """Draw all the folder's records, and train nothing."""
     records_from: str = ""
@@ -120,15 +120,15 @@ class Fields(Setup):
     mt_paraphrases: Positive = 4
     """Round trips for each training pair."""
     mt_paraphrase_beam: Positive = 2
-    """Their beam."""
+    """The beam of the training pairs' round trips."""
     mt_references: Positive = 10
     """References for each test sentence, the original included."""
     mt_validation_references: Positive = 1
-    """The same for validation."""
+    """References for each validation sentence."""
     mt_reference_trips: Positive = 25
     """Round trips that references are drawn from."""
     mt_reference_beam: Positive = 5
-    """Their beam."""
+    """The beam of the references' round trips."""
     mt_beam: Positive = 5
     """The beam for the final scores."""
 
@@ -139,7 +139,7 @@ class Fields(Setup):
     paraphraser_there: Annotated[str, Field(min_length=1)] = "facebook/wmt19-en-ru"
     """The pretrained translator out of English, by name or folder."""
     paraphraser_back: Annotated[str, Field(min_length=1)] = "facebook/wmt19-ru-en"
-    """The one into English."""
+    """The pretrained translator into English."""
     paraphraser_there_prompt: str = ""
     """A prefix on the way there, such as `Translate English to German:`."""
     paraphraser_back_prompt: str = ""
@@ -158,9 +158,9 @@ class Fields(Setup):
     linking_data: Several[LinkingData] = ("scan",)
     """Any of `scan`, `geo`, `adv`, `geography`, `advising` and `translation`."""
     linking_models: Several[ModelKind] = ("rnn",)
-    """For the first three: any of `rnn`, `cnn` and `transformer`."""
+    """For `scan`, `geo` and `adv`: any of `rnn`, `cnn` and `transformer`."""
     linking_links: Several[Link] = ("none", "inductive", "deductive")
-    """Any of those, and `deductive_variants`, which has no rules for primitives."""
+    """Any of the defaults, and `deductive_variants`, which has no rules for known words."""
     linking_ablations: NoneOrSeveral[Ablation] = ()
     """Any of `samples2` … `samples999`, `primitives1` … `primitives3`, `contexts0` … `contexts99`,
     and `unprompted`."""
@@ -173,11 +173,11 @@ class Fields(Setup):
     linking_dictionary: str = ""
     """A file of words and their translations. Empty: derive one from the training pairs."""
     linking_engine: Literal["", "torch", "opennmt"] = ""
-    """Empty: as `engine`."""
+    """The engine for linking. Empty: that of `engine`."""
     linking_link_percent: Annotated[float, Field(ge=0, le=100)] = 2
     """Links are repeated up to this percentage of the training pairs. 0: once each."""
     linking_held_out_percent: Annotated[float, Field(gt=0, le=50)] = 10
-    """Pairs taken out of training."""
+    """The percentage of pairs taken out of training."""
     linking_test_size: Count = 2000
     """Test items, drawn at random. 0: all."""
     linking_curve_size: Positive = 200
@@ -207,9 +207,9 @@ class Fields(Setup):
     """Runs notebook 10, on [the plan's data sets](plan.md#which-target), or the generated
     `queries`, `sentences` and `translations`."""
     target_seeds: NoneOrSeveral[Seed] = ()
-    """Empty: the plan's."""
+    """Seeds in notebooks 10 and 11. Empty: the plan's."""
     target_steps: Count = 0
-    """0: the plan's."""
+    """Steps in notebooks 10 and 11. 0: the plan's."""
     target_batching: Batching = "sorted"
     """[`sorted` or `mixed`](method.md#batches), on real data."""
 
@@ -223,19 +223,19 @@ class Fields(Setup):
     your_pairs: str = ""
     """The training file. With `your_targets`, the file of sources."""
     your_targets: str = ""
-    """For aligned files, its targets."""
+    """For aligned files, the training targets."""
     your_validation: str = ""
-    """Empty: it is split off."""
+    """The validation file. Empty: it is split off the training file."""
     your_validation_targets: str = ""
-    """For aligned files, its targets."""
+    """For aligned files, the validation targets."""
     your_test: str = ""
-    """Empty: it is split off."""
+    """The test file. Empty: it is split off the training file."""
     your_test_targets: str = ""
-    """For aligned files, its targets."""
+    """For aligned files, the test targets."""
     your_source_column: str = "source"
-    """A name, or a number from 1. `Data` calls it `source`."""
+    """The sources' column, by name or by number from 1. `Data` calls it `source`."""
     your_target_column: str = "target"
-    """Likewise, `target`."""
+    """The targets' column. `Data` calls it `target`."""
     your_lists: Lists = "auto"
     """Whether [a list in a cell](your-data.md#files) is `references`, `tokens` or `text`."""
     your_group: str = ""
@@ -245,7 +245,7 @@ class Fields(Setup):
     your_held_out_percent: Annotated[float, Field(gt=0, lt=50)] = 10
     """The percentage of sources that each split-off part takes."""
     your_held_out_size: Count = 2000
-    """The most sources that it takes. 0: no limit."""
+    """The most sources that a split-off part takes. 0: no limit."""
     your_curve_size: Positive = 200
     """Validation sources in the curves."""
     your_extra: Extra = "rows"
@@ -262,7 +262,7 @@ class Fields(Setup):
     your_variables: Pattern = r"\?\w+"
     """For `renamings`: a regular expression for a variable."""
     your_match: Function = ""
-    """A function(source, output, target) that accepts more outputs, or scores them."""
+    """A `module:function` of (source, output, target) that accepts or scores outputs."""
     your_metric: Literal["auto", "match", "bleu", "chrf", "ter"] = "auto"
     """`match`, `bleu`, `chrf`, `ter`, or [`auto`](your-data.md#the-metric)."""
     your_metrics: NoneOrSeveral[str] = ()
@@ -271,7 +271,7 @@ class Fields(Setup):
     """The [rivals](method.md#rivals) to try."""
     your_arms: Arms = "{}"
     """Further arms, such as `{deep: {targets: extra, layers: 4}}`, or rivals' names. `targets` can
-    be a function."""
+    be a `module:function`."""
     your_most_steps: CountOrAuto = "auto"
     """The cap on [steps](method.md#model-size-and-steps)."""
     your_smallest: Norm | None = None
@@ -279,7 +279,7 @@ class Fields(Setup):
     your_by: NoneOrSeveral[str] = ()
     """Columns to break the scores down by."""
     your_tokenizer: Tokenizer = "auto"
-    """sacreBLEU's name for one, or `auto`, which follows the script. MeCab's need `sacrebleu[ja]`
-    or `[ko]`."""
+    """BLEU's tokeniser, by sacreBLEU's name. `auto` follows the script. MeCab's need
+    `sacrebleu[ja]` or `sacrebleu[ko]`."""
     your_beam: Positive = 1
     """The beam for the final scores."""

@@ -44,9 +44,9 @@ class Setup(BaseModel):
     cluster: Literal["local", "slurm"] = "local"
     """`local`, or [`slurm`](running.md#on-slurm)."""
     slurm_partition: SlurmName = ""
-    """Empty: the cluster's default."""
+    """Each job's partition. Empty: the cluster's default."""
     slurm_account: SlurmName = ""
-    """Empty: the cluster's default."""
+    """Each job's account. Empty: the cluster's default."""
     slurm_minutes: Positive = 240
     """Each job's time limit."""
     slurm_gpus: Count = 0

@@ -239,6 +239,7 @@ class Design:
         methods: dict[Arm, TrainingSet] = {}
         added = added_metrics(self.data, self.metrics)
         usual = _fit(self.data, replace(self.recipe, **fields))
+        declared = self.declared if self.is_lazy else {}
         for arm, seed in wanted:
             recipe = sized(self._sized_by, self.recipe, arm.recipe, fields)
             data = fitted(self.data, recipe).data
@@ -247,7 +248,8 @@ class Design:
                 if arm not in methods:
                     methods[arm] = changes[arm].make(subset(data, self.train_size, 0), recipe, 0)
                 made = replace(made, method=methods[arm].method)
-            yield self._run(arm, data, recipe, made, seed, added, asdict(usual))
+            run = self._run(arm, data, recipe, made, seed, added, asdict(usual))
+            yield replace(run, declared=declared.get(arm.name, ""))
 
     def _run(
         self,
@@ -287,7 +289,6 @@ class Design:
             facts={**made.facts, **data.facts},
             method=made.method,
             changed=[name for name, value in asdict(recipe).items() if value != usual[name]],
-            declared=self.declared.get(arm.name, "") if self.is_lazy else "",
             training=Training(
                 name=f"{self.name}/{arm.name}",
                 runs_dir=self.setup.runs_dir,

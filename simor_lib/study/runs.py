@@ -53,12 +53,12 @@ class Run:
     facts: dict[str, float]
     method: str
     changed: list[str]
-    declared: str
     training: Training
     tests: dict[str, Split]
     scorer: Scorer
     curve_metrics: list[Metric]  # more than the model's own curve may hold
     beam: int
+    declared: str = ""
 
     def __post_init__(self) -> None:
         for metric in (one for one in self.scorer.metrics if isinstance(one, DistributionMetric)):
