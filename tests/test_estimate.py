@@ -8,9 +8,10 @@ import pytest
 import torch
 from helpers import run_grid, tiny
 
-from simor_lib import InputError
+from simor_lib import InputError, Recipe
+from simor_lib.models.recipe import Hardware
 from simor_lib.running import estimate
-from simor_lib.running.estimate import Job, Pace, side_by_side
+from simor_lib.running.estimate import Job, Pace, TrainingTrial, side_by_side
 from simor_lib.study import runner
 
 
@@ -106,3 +107,16 @@ def test_a_trial_that_fails_does_not_stop_the_study(lines, tmp_path):
 def test_a_missing_device_stops_the_study_at_once(tmp_path):
     with pytest.raises(InputError, match="no CUDA device"):
         announce(tiny(tmp_path, only="cfq", device="cuda"))
+
+
+@pytest.mark.parametrize(("steps", "timed"), [(100, 2), (8000, 8), (10**6, 10)])
+def test_a_longer_run_gets_a_longer_trial_of_at_most_ten_seconds(monkeypatch, steps, timed):
+    asked = []
+
+    def half_a_second_a_step(_trial, count, _hardware):
+        asked.append(count)
+        return Pace(0.5, 0)
+
+    monkeypatch.setattr(TrainingTrial, "pace", half_a_second_a_step)
+    TrainingTrial("torch", Recipe(steps=steps), "", ())(Hardware())
+    assert asked[-1] == timed

@@ -1,4 +1,4 @@
-"""How long work will take on this machine, from a second of the same work."""
+"""How long work will take on this machine, from a few seconds of the same work."""
 
 import heapq
 import tempfile
@@ -19,7 +19,7 @@ from simor_lib.models.recipe import Hardware, Recipe
 from simor_lib.running.setup import Setup
 from simor_lib.running.workers import outcomes
 
-TRIAL_SECONDS, TRIAL_STEPS = 1.0, 50  # a trial ends with the first of these
+TRIAL_SHARE, TRIAL_SECONDS, TRIAL_STEPS = 1 / 500, (1, 10), 50
 
 
 class Pace(NamedTuple):
@@ -53,18 +53,21 @@ class TrainingTrial:
         return cls(engine, recipe, prefix, tuple(pairs[i] for i in range(0, len(pairs), stride)))
 
     def __call__(self, hardware: Hardware) -> Pace:
-        pace = self.pace(2, hardware)
-        steps = min(int(TRIAL_SECONDS / pace.step), TRIAL_STEPS, self.recipe.steps)
+        """A long run gets a longer trial."""
+        pace, (least, most) = self.pace(2, hardware), TRIAL_SECONDS
+        seconds = min(max(TRIAL_SHARE * self.recipe.steps * pace.step, least), most)
+        steps = min(int(seconds / pace.step), TRIAL_STEPS, self.recipe.steps) // 2
         return self.pace(steps, hardware) if steps > 2 else pace
 
     def pace(self, steps: int, hardware: Hardware) -> Pace:
+        """Time so many steps, after as many that are not timed, since the first are slow."""
         times: list[float] = []
 
         def validate(*_: object) -> bool:
             times.append(time.perf_counter())
             return False
 
-        recipe = replace(self.recipe, steps=steps + 1, validate_every=1)  # the first is not timed
+        recipe = replace(self.recipe, steps=2 * steps, validate_every=steps)
         texts = (text for pair in self.pairs for text in pair)
         with tempfile.TemporaryDirectory() as folder, if_memory_runs_out(batch_advice(self.prefix)):
             train = get_engine(engine_for(recipe, self.engine)).train

@@ -147,7 +147,7 @@ class Study(Design):
         return choices
 
     def time_left(self) -> str:
-        """Estimate the time on this machine, from a second of training."""
+        """Estimate the time on this machine, from a short trial."""
         self._warm_up()
         choices, rivals = self.choices, self._rivals()
         screened = [self.arms[0], *rivals] if rivals and not choices.best else []
