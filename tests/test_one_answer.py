@@ -91,6 +91,8 @@ def test_arms_at_the_floor_get_no_conclusion():
     assert "no verdict" in found.text
     assert "Any difference" not in found.text
     assert found.table.verdict[0] == "no verdict"
+    assert {*results.compare("cogs/many", "cogs/one", split="lexical").verdict} == {"no verdict"}
+    assert results.table("cogs/one", split="lexical").verdict.dropna().tolist() == ["no verdict"]
     assert (
         results.judge(Claim("cogs/many", "cogs/one", split="lexical", smallest=4)).verdict[0]
         == "undecided"

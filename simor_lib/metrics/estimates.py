@@ -6,7 +6,7 @@ interval errs on the wide side. The degrees of freedom are Welch and Satterthwai
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import isnan, nan
 from typing import Any, NamedTuple, Self
@@ -25,6 +25,7 @@ MOST_SEEDS, MOST_GROWTH = 100, 100  # that advice goes up to; the second is time
 LEAST_DEVIATION = 150  # in points, times the number of items
 FEWEST_DRAWN = 5  # items or groups, for an interval
 MOST_KEPT = 2**16  # items whose resamples are kept for the next run, in a kilobyte each
+Runs = Sequence[Floats]  # each one's `resampled` scores
 
 
 @lru_cache(4)  # comparisons go to and fro between a study's splits
@@ -68,13 +69,14 @@ class Estimate:
     scale: Scale
     drawn: int  # by the bootstrap: the items, or their groups
     is_level: bool = False  # whether it is of one score, and not of a difference
+    is_at_floor: bool = False  # whether neither side has learnt the task
     fewest_seeds: int = 2  # for an interval; one seed adds no variance over seeds
 
     @classmethod
     def of(
-        cls, sides: Iterable[Sequence[Floats]], items: int, scale: Scale, groups: Sequence[int] = ()
+        cls, sides: Iterable[Runs], items: int, scale: Scale, groups: Sequence[int] = ()
     ) -> Self:
-        """Estimate the sum of the sides' means. A side has each of its runs' `resampled` scores."""
+        """Estimate the sum of the sides' means."""
         arrays = [np.array(side) for side in sides]
         whole = np.sum([runs.mean(0) for runs in arrays], 0)
         of_items = float(np.var(whole[1:], ddof=1))
@@ -84,11 +86,14 @@ class Estimate:
 
     @classmethod
     def between(
-        cls, new: Sequence[Floats], old: Sequence[Floats], scale: Scale, groups: Sequence[int] = ()
+        cls, new: Runs, old: Runs, items: int, scale: Scale, groups: Sequence[int] = ()
     ) -> Self:
-        """Estimate the mean score of some runs less that of others, from each run's summands."""
-        ahead, behind = ([resampled(run, scale, groups) for run in runs] for runs in (new, old))
-        return cls.of([ahead, [-run for run in behind]], len(new[0]), scale, groups)
+        """Estimate the mean score of some runs, less that of the old ones if there are any."""
+        found = cls.of(filter(None, [new, [-run for run in old]]), items, scale, groups)
+        if not old:
+            return replace(found, is_level=True)
+        best = max(float(np.mean(side, 0)[0]) for side in (new, old))
+        return replace(found, is_at_floor=scale.is_at_floor(best))
 
     @property
     def seeds(self) -> int:
@@ -122,7 +127,7 @@ class Estimate:
     @property
     def verdict(self) -> str:
         _, low, high = self.interval()
-        if isnan(low):
+        if isnan(low) or self.is_at_floor:
             return "no verdict"
         if low <= 0 <= high:
             return "not distinguishable"

@@ -74,7 +74,7 @@ class Answer(Comparison):
         else:
             name = IN_WORDS.get(metric if self.scale.is_open else metric.partition("_")[0], metric)
             scores = f"{self.split} {name} is {new} {with_it} and {old} {without}"
-        if self.is_at_floor(self.baseline):
+        if found.is_at_floor:
             return f"On {data}, there is no verdict: {scores} ({self._effort()})."
         word = found.verdict
         claim = f"{arm} is {word} {'from' if word.startswith('not') else 'than'} {baseline}"
@@ -90,7 +90,7 @@ class Answer(Comparison):
     def _undecided(self) -> Iterator[str]:
         """Say what would settle a difference that is not distinguishable."""
         found, least = self.against(self.baseline), self._smallest
-        if found.verdict != "not distinguishable" or self.is_at_floor(self.baseline):
+        if found.verdict != "not distinguishable":
             return
         if max(map(abs, found.interval())) < least:
             yield f"Any difference is under {least:.3g} points, the least that is taken to matter."
@@ -112,14 +112,11 @@ class Answer(Comparison):
         (*_, with_it, without), opening = self._names, "Over the model's whole distribution, "
         for metric in filter(is_of_distribution, self.added):
             if metric != self.metric and "_t" not in metric:
-                found, word = (
-                    self.against(self.baseline, metric),
-                    self.verdict(self.baseline, metric),
-                )
+                found = self.against(self.baseline, metric)
                 old, new = (found.number(mean(self.values(arm, metric))) for arm in self.pair)
                 yield (
                     f"{opening}{metric} is {new} {with_it} and {old} {without} "
-                    f"({word}; interval of the difference: {found.span()})."
+                    f"({found.verdict}; interval of the difference: {found.span()})."
                 )
                 opening = "Its "
 
@@ -129,7 +126,7 @@ class Answer(Comparison):
         if self.choices and len(screened) > 1 and self.choices.best == self.baseline:
             rivals = listed(name for name in screened if name != self.baseline)
             yield f"No rival ({rivals}) beat {self.baseline} on validation, with one seed."
-        for name in (name for name in self.others if not self.is_at_floor(name)):
+        for name in (name for name in self.others if not self.against(name).is_at_floor):
             found = self.against(name)
             subject = f"best rival on validation, {name}," if name in screened else f"arm {name}"
             lead = -found.interval().low if self.scale.lower_is_better else found.interval().high
@@ -153,7 +150,7 @@ class Answer(Comparison):
             kept = (f"{extent((r.kept_step for r in runs[arm]), ',')} with {arm}" for arm in runs)
             yield f"The checkpoints that were kept are of step {', and '.join(kept)}."
         rises = {a: is_rising(self.runs[a], *self.on_curves) for a in (*self.pair, *self.others)}
-        if self.is_at_floor(self.baseline):
+        if self.against(self.baseline).is_at_floor:
             if first.facts.get("unwritable", 0) < first.score(self.split, self.metric).items:
                 yield f"Neither arm has learnt the task: raise {prefix}steps, or the model's size."
         elif rising := listed(arm for arm in rises if rises[arm]):

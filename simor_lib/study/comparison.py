@@ -114,20 +114,6 @@ class Comparison:
         """The arm's score less the other's."""
         return estimate(self.runs[self.arm], self.runs[other], self.split, metric or self.metric)
 
-    def is_at_floor(self, other: str, metric: str = "") -> bool:
-        """Whether neither the arm nor the other has learnt the task, so that nothing follows."""
-        scale = self.first.score(self.split, metric or self.metric).scale
-        return all(scale.is_at_floor(mean(self.values(a, metric))) for a in (self.arm, other))
-
-    def verdict(self, other: str, metric: str = "") -> str:
-        is_unlearnt = self.is_at_floor(other, metric)
-        return "no verdict" if is_unlearnt else self.against(other, metric).verdict
-
-    def _judged(self, other: str, metric: str = "") -> tuple[dict[str, str], dict[str, Any]]:
-        """The arm against another, as text and as numbers."""
-        found, word = self.against(other, metric), self.verdict(other, metric)
-        return found.cells() | {"Verdict": word}, found.row("difference") | {"verdict": word}
-
     @property
     def _subject(self) -> str:
         extra = EXTRAS.get(self.first.parameters.get("extra", ""))
@@ -183,7 +169,8 @@ class Comparison:
             numbers = {"data": self.first.data, "metric": metric, "seeds": self.seeds}
             cells, found = dict.fromkeys(JUDGED, "not run"), {"verdict": "not run"}
             if self.seeds:
-                cells, found = self._judged(self.baseline, metric)
+                gain = self.against(self.baseline, metric)
+                cells, found = gain.cells(), gain.row("difference")
                 numbers |= {arm: mean(scores) for arm, scores in values.items()}
             scale = self.first.score(self.split, metric).scale
             means = (mean_and_spread(scores, scale) for scores in values.values())
@@ -207,7 +194,8 @@ class Comparison:
             values = self.values(arm) if arm in (*self.pair, *self.others) else []
             cells, found = dict.fromkeys(JUDGED, ""), dict[str, Any]()
             if values and arm != self.arm:
-                cells, found = self._judged(arm)
+                gain = self.against(arm)
+                cells, found = gain.cells(), gain.row("difference")
                 wins = {"better": f"{self.arm} beats {arm}", "worse": f"{arm} beats {self.arm}"}
                 cells["Verdict"] = wins.get(found["verdict"], found["verdict"])
             pilot = mean_and_spread([screened[arm]], self.scale) if arm in screened else ""

@@ -28,8 +28,7 @@ def _resampled(score: Score, groups: tuple[int, ...]) -> Floats:
 def difference(new: Sequence[Score], old: Sequence[Score], groups: Sequence[int]) -> Estimate:
     """Estimate the mean of some scores, less that of the old ones if there are any."""
     ahead, behind = ([_resampled(score, tuple(groups)) for score in side] for side in (new, old))
-    sides = filter(None, [ahead, [-run for run in behind]])
-    return replace(Estimate.of(sides, new[0].items, new[0].scale, groups), is_level=not old)
+    return Estimate.between(ahead, behind, new[0].items, new[0].scale, groups)
 
 
 def estimate(new: Sequence[Record], old: Sequence[Record], split: str, metric: str) -> Estimate:
@@ -122,7 +121,7 @@ def effect_of(claim: Claim, family: Family, records: Sequence[Record], smoothing
     signs = (-1, 1) if scale.lower_is_better and claim.behind else (1, -1)
     signed = list(zip(signs, sides, strict=False))
     of_seeds = _over_seeds([[sign * _score(s) for s in side] for sign, side in signed], family)
-    best = max(mean(r.score(*t[1:3]).value for t, r in seed) for seed in chain(*sides))
+    best = max(mean(r.score(*t[1:3]).value for t, r in chain(*side)) for side in sides)
     if seeds < FEWEST_SEEDS or (claim.behind and scale.is_at_floor(best)):
         return replace(effect, value=of_seeds.mean)
     drawn = [[sign * _draws(seed) for seed in side] for sign, side in signed]

@@ -17,7 +17,7 @@ from simor_lib.base.pairs import Pair, Split
 from simor_lib.base.text import WORD, tidy
 from simor_lib.data.dataset import Data
 from simor_lib.metrics.built_in import valid
-from simor_lib.metrics.estimates import Estimate
+from simor_lib.metrics.estimates import Estimate, resampled
 from simor_lib.metrics.intervals import Floats
 from simor_lib.metrics.totals import Scale
 from simor_lib.models.recipe import Hardware
@@ -223,11 +223,10 @@ class ErrorAnalysis:
             means = (np.mean([scale.total(r.sum(0), len(r)) for r in rs]) for rs in group.values())
             rows[label] = [len(places), *means]
             if pair:
-                related = np.array(self._items.groups)[places] if self._items.groups else ()
-                ours, theirs = group[pair[0]], group[pair[1]]
-                found = Estimate.between(ours, theirs, scale, [*related]).interval()
-                ends = found.within(-scale.most, scale.most)[1:]
-                rows[label] += [found.mean, *([np.nan] * 2 if len(places) < FEWEST_ITEMS else ends)]
+                related = [self._items.groups[i] for i in places] if self._items.groups else []
+                new, old = ([resampled(run, scale, related) for run in group[arm]] for arm in pair)
+                effect, *ends = Estimate.between(new, old, len(places), scale, related).interval()
+                rows[label] += [effect, *([np.nan] * 2 if len(places) < FEWEST_ITEMS else ends)]
         columns = ["items", *self.arms, *["effect", "low", "high"] * bool(pair)]
         return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis(by)
 
