@@ -74,10 +74,7 @@ class Metric:
         if not callable(function):
             raise InputError(f"A metric is a function(source, output, target), not {function!r}")
         if isinstance(function, UserFunction) and isinstance(declared := loaded(function), Metric):
-            name, all_targets = (
-                declared.name,
-                declared.all_targets,
-            )  # a parameter has named a Metric
+            name, all_targets = declared.name, declared.all_targets  # a parameter named a Metric
             lower_is_better = declared.lower_is_better
         self.function, self.name = function, name or name_of(function)
         self.lower_is_better: bool | None = lower_is_better

@@ -59,13 +59,9 @@ def given(namespace: Mapping[str, Any], known: Collection[str]) -> dict[str, Any
     }
     for name in values.keys() & {"your_extra", "your_match"}:
         if callable(values[name]):
-            qualified = getattr(
-                values[name], "__qualname__", ""
-            )  # so that a later definition counts
-            is_defined = (
-                getattr(values[name], "__module__", "") == "__main__" and qualified in namespace
-            )
-            values[name] = f"__main__:{qualified if is_defined else name}"
+            own = getattr(values[name], "__qualname__", "")  # so that a later definition counts
+            is_defined = getattr(values[name], "__module__", "") == "__main__" and own in namespace
+            values[name] = f"__main__:{own if is_defined else name}"
     return values
 
 

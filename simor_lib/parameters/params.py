@@ -24,19 +24,8 @@ EXAMPLES: tuple[Example, ...] = get_args(Example)
 EXAMPLE_STEPS = 1500  # their cap, unless another is set, so that a first try takes minutes
 TARGETS = "-targets"  # ends the name of the folder that notebook 10's study gets
 # Where and on what the work is done, which is no part of any result.
-PLACES = (
-    "study_name",
-    "data_dir",
-    "out_dir",
-    "mirror",
-    "device",
-    "precision",
-    "workers",
-    "threads",
-    "reproduce",
-    "draw_only",
-    "records_from",
-)
+PLACES = ("study_name", "data_dir", "out_dir", "mirror", "reproduce", "draw_only", "records_from")
+MACHINES = ("device", "precision", "workers", "threads", "cluster", "slurm_")
 
 
 class Params(RecipeFields, Fields):
@@ -207,5 +196,5 @@ def changed_from_profile(params: Params) -> dict[str, Any]:
     """The values that differ from the profile's, but for those of places and machines."""
     usual = load_params({"profile": params.profile}, Params).model_dump(mode="json")
     values = params.model_dump(mode="json")
-    names = (name for name in usual if not name.startswith((*PLACES, "cluster", "slurm_")))
+    names = (name for name in usual if not name.startswith(PLACES + MACHINES))
     return {name: values[name] for name in names if values[name] != usual[name]}

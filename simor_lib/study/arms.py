@@ -80,9 +80,7 @@ class Arm:
                 raise InputError(f"Arm {name}: give {field_name} one value or more, and none twice")
         if prod(map(len, self.tuned.values())) > MOST_TRIALS:
             raise InputError(f"Arm {name}: its values make more than {MOST_TRIALS} trials")
-        self.recipe = recipe | {
-            n: values[0] for n, values in self.tuned.items()
-        }  # until they are tuned
+        self.recipe = recipe | {n: values[0] for n, values in self.tuned.items()}  # until tuned
         self.levels = levels  # what sets it apart in its records; by default its place
 
     def __repr__(self) -> str:

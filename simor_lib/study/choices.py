@@ -28,9 +28,7 @@ class Choices:
     asked: str  # a digest of the data, and of the recipe and the cap as the user gave them
     recipe: dict[str, Any]  # the fields that can follow the data
     most_steps: int  # the cap; 0 if the user named the steps
-    tried: list[int] = field(
-        default_factory=list
-    )  # the steps of each try; none until it is settled
+    tried: list[int] = field(default_factory=list)  # each try's steps; none until settled
     screening: str = ""  # a digest of the runs that the rivals were screened with
     seed: int = 0  # of those runs
     scores: dict[str, float] = field(default_factory=dict)  # theirs, on validation

@@ -89,9 +89,7 @@ class Study(Design):
 
     @property
     def choices(self) -> Choices:
-        """What is settled so far: `recipe`, the steps `tried`, the `best` rival, and `tuned`
-        values.
-        """
+        """What is settled: the `recipe`, the steps `tried`, the `best` rival, `tuned` values."""
         self._check()
         data, recipe = self.data, self.recipe
         found = Choices("", {}, 0, [recipe.steps])
