@@ -1,4 +1,4 @@
-# Figure 3 with laptop's model, trained for longer. A run takes 75 minutes of a Zen 5 core with
+# Figure 3 with laptop's model, trained for longer. A run takes 70 minutes of a Zen 5 core with
 # -p precision bf16, which is slow on processors that lack the instructions for it.
 profile: laptop
 study_name: laptop-long
