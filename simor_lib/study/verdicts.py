@@ -162,7 +162,7 @@ class Verdicts:
         data, apart = [], all(family.apart for family, _ in self.families)
         for family, effects in self.families:
             setting = _setting(effects)
-            is_bare = family.title == _data_name(effects) and not family.question
+            is_bare = {family.title, family.question.rstrip(".")} <= {_data_name(effects), ""}
             caption = setting if is_bare else f"{_question(family)} {setting}"
             for shown, numbers in (_rows(effect, apart) for effect in effects):
                 texts.setdefault(caption, []).append(shown)
