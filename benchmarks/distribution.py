@@ -20,7 +20,7 @@ from simor_lib.engines.trained import TrainedRun
 from simor_lib.models.packing import padded
 from simor_lib.models.vocabulary import END, PAD, SPECIALS, START
 
-EACH = 20
+EACH, TRIED = 20, 100  # outputs of a source; sources on which the rival's batch size is chosen
 Work = Callable[[int], list[Any]]  # given the rows in a batch, it returns a result for each pair
 
 
@@ -80,30 +80,38 @@ def _ctranslate2(ours: Any, _: Bench, sources: list[str], targets: list[str]) ->
     return sample, score
 
 
+def _ours(model: TrainedRun, sources: list[str], targets: list[str]) -> tuple[Work, Work]:
+    """Our batches have their usual size."""
+    repeated = [source for source in sources for _ in range(EACH)]
+    return (
+        lambda _: [text for drawn in model.sample(sources, EACH) for text in drawn],
+        lambda _: model.log_probability(repeated, targets),
+    )
+
+
 def _beside(rival: Callable[..., tuple[Work, Work]], bench: Bench) -> Iterator[Row]:
     """The targets are our samples. The rival gets whichever size of batch is fastest for it."""
     for name, translator, sources in _models(bench):
         model = TrainedRun(translator)
-
-        def sample(model: TrainedRun = model, sources: list[str] = sources) -> list[str]:
-            return [text for drawn in model.sample(sources, EACH) for text in drawn]
-
-        targets, repeated = sample(), [source for source in sources for _ in range(EACH)]
-        ours = sample, partial(model.log_probability, repeated, targets)
-        theirs = rival(translator, bench, sources, targets)
-        for work, our_work, their_work in zip(("samples", "scorings"), ours, theirs, strict=True):
-            yield _row(f"{name}, {EACH} {work}", our_work, their_work, bench)
+        targets = _ours(model, sources, [])[0](0)
+        few, every = (
+            zip(_ours(model, *pairs), rival(translator, bench, *pairs), strict=True)
+            for pairs in ((sources[:TRIED], targets[: TRIED * EACH]), (sources, targets))
+        )
+        for work, tried, timed in zip(("samples", "scorings"), few, every, strict=True):
+            yield _row(f"{name}, {EACH} {work}", tried, timed, bench)
 
 
-def _row(name: str, ours: Callable[[], list[Any]], theirs: Work, bench: Bench) -> Row:
-    rows = max(BATCH_ROWS, key=lambda rows: rate(lambda: len(theirs(rows))))
-    results = ours(), theirs(rows)
+def _row(name: str, tried: tuple[Work, Work], timed: tuple[Work, Work], bench: Bench) -> Row:
+    rows = max(BATCH_ROWS, key=lambda rows: rate(lambda: len(tried[1](rows))))
+    results = [side(rows) for side in tried]
     if "samples" in name:
         lengths = (sum(len(text.split()) for text in side) / len(side) for side in results)
         note = "{:.1f} and {:.1f} words each".format(*lengths)
     else:
         note = "{:.2f} and {:.2f} nats each".format(*(-sum(side) / len(side) for side in results))
-    found = rates(lambda: len(ours()), lambda: len(theirs(rows)), bench.repeats)
+    ours, theirs = timed
+    found = rates(lambda: len(ours(rows)), lambda: len(theirs(rows)), bench.repeats)
     return Row(name, "outputs/s", *found, note)
 
 
