@@ -7,6 +7,7 @@ Shapes: B sentences of K rows, R rows in all, T tokens in each, and V the vocabu
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 import torch
@@ -129,7 +130,7 @@ class Autoregressive:
             picked = log_p.gather(1, torch.from_numpy(gold[gold != PAD, None]).to(self.device))
             by_token = iter(picked[:, 0].tolist())
             for place in places[cut]:
-                scores[place] = sum(next(by_token) for _ in pairs[place])
+                scores[place] = sum(islice(by_token, len(pairs[place])))
         return scores
 
     def n_best(self, texts: Sequence[str], n: int) -> list[list[str]]:
