@@ -80,20 +80,21 @@ def _ctranslate2(ours: Any, _: Bench, sources: list[str], targets: list[str]) ->
     return sample, score
 
 
+def _samples(model: TrainedRun, sources: list[str]) -> list[str]:
+    return [text for drawn in model.sample(sources, EACH) for text in drawn]
+
+
 def _ours(model: TrainedRun, sources: list[str], targets: list[str]) -> tuple[Work, Work]:
     """Our batches have their usual size."""
     repeated = [source for source in sources for _ in range(EACH)]
-    return (
-        lambda _: [text for drawn in model.sample(sources, EACH) for text in drawn],
-        lambda _: model.log_probability(repeated, targets),
-    )
+    return lambda _: _samples(model, sources), lambda _: model.log_probability(repeated, targets)
 
 
 def _beside(rival: Callable[..., tuple[Work, Work]], bench: Bench) -> Iterator[Row]:
     """The targets are our samples. The rival gets whichever size of batch is fastest for it."""
     for name, translator, sources in _models(bench):
         model = TrainedRun(translator)
-        targets = _ours(model, sources, [])[0](0)
+        targets = _samples(model, sources)
         few, every = (
             zip(_ours(model, *pairs), rival(translator, bench, *pairs), strict=True)
             for pairs in ((sources[:TRIED], targets[: TRIED * EACH]), (sources, targets))

@@ -19,7 +19,9 @@ from simor_lib.models.recipe import Hardware, Recipe
 from simor_lib.running.setup import Setup
 from simor_lib.running.workers import outcomes
 
-TRIAL_SHARE, TRIAL_SECONDS, TRIAL_STEPS = 1 / 500, (1, 10), 50
+TRIAL_SHARE = 1 / 500  # of a run's time, that its trial takes
+TRIAL_SECONDS = 1, 10  # at least, and at most
+TRIAL_STEPS = 50  # at most
 
 
 class Pace(NamedTuple):

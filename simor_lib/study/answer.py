@@ -126,8 +126,9 @@ class Answer(Comparison):
         if self.choices and len(screened) > 1 and self.choices.best == self.baseline:
             rivals = listed(name for name in screened if name != self.baseline)
             yield f"No rival ({rivals}) beat {self.baseline} on validation, with one seed."
-        for name in (name for name in self.others if not self.against(name).is_at_floor):
-            found = self.against(name)
+        for name in self.others:
+            if (found := self.against(name)).is_at_floor:
+                continue
             subject = f"best rival on validation, {name}," if name in screened else f"arm {name}"
             lead = -found.interval().low if self.scale.lower_is_better else found.interval().high
             judged = {
