@@ -16,11 +16,13 @@ from simor_lib import (
     Study,
     aligned_target,
     fresh_targets,
+    load_results,
     many_targets,
 )
 from simor_lib.study import tuning
 from simor_lib.study.choices import Scored
 from simor_lib.study.records import read_record
+from simor_lib.study.study import run_studies
 
 pytestmark = pytest.mark.xdist_group("tuning")
 ROWS = [(" and ".join(h), f"[{', '.join(sorted(h))}]") for h in permutations("abcdefg", 3)]
@@ -87,6 +89,17 @@ def test_the_trials_that_ended_are_stored_when_the_study_is_stopped(tmp_path, mo
     shutil.rmtree(tmp_path / "runs")
     assert [trial.values for trial in own.choices.trials] == [{"learning_rate": 0.01}]
     assert not own.is_settled
+
+
+def test_an_arm_that_is_not_asked_for_is_not_tuned(done, tmp_path):
+    own = study(tmp_path)
+    first, second = (lambda arm, name=name: [1] * (arm == name) for name in ("one", "b"))
+    assert len(run_studies({own: first}, own.setup).records) == 1
+    assert {trial.arm for trial in own.choices.trials} == {"one"}
+    assert own.time_left(first) == "none"
+    run_studies({own: second}, own.setup)
+    assert own.choices == done[1].choices
+    assert load_results("herds", tmp_path).arms == ["one", "b"]
 
 
 def test_only_what_changed_is_tried_again(done):

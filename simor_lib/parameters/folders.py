@@ -16,6 +16,7 @@ from simor_lib.base.storage import (
     write_stored,
 )
 from simor_lib.parameters.params import (
+    ESTIMATOR,
     TARGETS,
     Kind,
     Params,
@@ -29,11 +30,11 @@ from simor_lib.study.folder import has_records, is_committed, read_records, stud
 Purpose = Literal["run", "draw", "look"]
 
 OWNER, TRIAL = "study.json", "-trial"
-SHIPPED = ("laptop", f"laptop{TARGETS}")
+SHIPPED = ("laptop", f"laptop{TARGETS}", f"laptop{ESTIMATOR}")
 
 # Parameters that pick runs or say how to draw them, and make no run differently.
 _CHOICES = {
-    *("seeds", "arm_seeds", "only", "mt_controls", "target_data", "target_seeds"),
+    *("seeds", "arm_seeds", "only", "mt_controls", "target_data", "estimator_data", "target_seeds"),
     *(f"your_{n}" for n in ("metric", "metrics", "rivals", "arms", "smallest", "by")),
     *(f"cfq_{n}" for n in ("factors", "controls", "match", "thresholds", "smoothing")),
     *(f"linking_{n}" for n in ("data", "models", "links", "ablations", "further_models")),
@@ -141,7 +142,7 @@ def settled(params: Kind, purpose: Purpose) -> Kind:
     is_of_file = params.your_pairs and not params.your_example
     folder = _for_the_file(params, purpose) if is_of_file else params.figures_dir
     source, trial = _our_records(params), _trial(folder, params)
-    redrawn = changed_from_profile(params).keys() - {"only", "target_data"}
+    redrawn = changed_from_profile(params).keys() - {"only", "target_data", "estimator_data"}
     if params.your_pairs:
         redrawn &= {"your_metric", "your_smallest"}
     if purpose == "look":

@@ -22,7 +22,7 @@ from simor_lib.study.claims import FEWEST_SEEDS
 Experiment = Literal["cfq", "mt", "linking", "yours"]
 EXAMPLES: tuple[Example, ...] = get_args(Example)
 EXAMPLE_STEPS = 1500  # their cap, unless another is set, so that a first try takes minutes
-TARGETS = "-targets"  # ends the name of the folder that notebook 10's study gets
+TARGETS, ESTIMATOR = "-targets", "-estimator"  # end the folders' names of notebooks 10 and 11
 # Where and on what the work is done, which is no part of any result.
 PLACES = ("study_name", "data_dir", "out_dir", "mirror", "reproduce", "draw_only", "records_from")
 MACHINES = ("device", "precision", "workers", "threads", "cluster", "slurm_")
@@ -131,7 +131,7 @@ class Params(RecipeFields, Fields):
     def figures_dir(self) -> Path:
         name = f"example_{self.your_example}" if self.your_example else "your_data"
         default = name if self.your_pairs else self.profile + TARGETS * bool(self.target_data)
-        default += "-estimator" * bool(self.estimator_data)
+        default += ESTIMATOR * bool(self.estimator_data)
         return self.out_path / "figures" / (self.study_name or default)
 
     @property

@@ -80,6 +80,10 @@ class Study(Design):
             for (arm, values), run in zip(settings, runs, strict=True)
         ]
 
+    def _trials_left(self, choices: Choices, seeds_of: Seeds | None, steps: int = 0) -> list[Run]:
+        left = tuning.left(choices, self._candidates(choices, steps))
+        return [one.run for one in left if not seeds_of or seeds_of(one.arm)]
+
     def _pilots(self, arms: Sequence[Arm], choices: Choices, steps: int = 0) -> list[Run]:
         """Without rivals they have the first seed, so that no training is lost."""
         seed = self._pilot_seed if self.rivals else self.seeds[0]
@@ -117,8 +121,11 @@ class Study(Design):
         is_tuned = all(arm.name in choices.tuned for arm in self.arms if arm.tuned)
         return bool(choices.tried and is_tuned and (choices.best or not self._rivals()))
 
-    def choose(self) -> Choices:
-        """Do the pilot runs that settle the steps, the tuning and the rival. Store the choices."""
+    def choose(self, seeds_of: Seeds | None = None) -> Choices:
+        """Do the pilot runs that settle the steps, the tuning and the rival. Store the choices.
+
+        `seeds_of` gives the seeds for an arm's name. An arm that it gives none is not tuned.
+        """
         self._require_own_files()
         self._require_distinct_arms(self.choices.recipe)
         choices, rivals, folder = self.choices, self._rivals(), self.setup.figures_dir
@@ -131,20 +138,21 @@ class Study(Design):
         if rivals and not choices.best:
             entrants = self._pilots([self.arms[0], *rivals], choices)
             choices = tuning.screened(choices, entrants, self.setup)
-        if undone := tuning.left(choices, candidates := self._candidates(choices)):
+        if undone := self._trials_left(choices, seeds_of):
             try:
-                tuning.records([one.run for one in undone], self.setup)
+                tuning.records(undone, self.setup)
             finally:  # so that a study that is stopped can go on without runs/
-                choices = tuning.with_finished(choices, candidates)
+                choices = tuning.with_finished(choices, self._candidates(choices))
                 choices.write(folder, self.name)
-            log.info("%s", " ".join(tuning.note(arm, choices) for arm in self.arms if arm.tuned))
+            tuned = (arm for arm in self.arms if arm.name in choices.tuned)
+            log.info("%s", " ".join(tuning.note(arm, choices) for arm in tuned))
         if (stored := read_choices(folder, self.name)) != choices and (
             stored or choices.asked or choices.best
         ):
             choices.write(folder, self.name)
         return choices
 
-    def time_left(self) -> str:
+    def time_left(self, seeds_of: Seeds | None = None) -> str:
         """Estimate the time on this machine, from a short trial."""
         self._warm_up()
         choices, rivals = self.choices, self._rivals()
@@ -154,9 +162,10 @@ class Study(Design):
         arms, trials, ends = self._final_arms(choices), dict[object, Trial](), []
         for steps, more in ((first, []), (most or first, screened[1:2])):
             fields = choices.recipe | ({"steps": steps} if steps else {})
-            final = self._runs([(arm, s) for s in self.seeds for arm in (*arms, *more)], fields)
+            seeds = seeds_of or (lambda _: self.seeds)
+            final = self._runs([(a, s) for a in (*arms, *more) for s in seeds(a.name)], fields)
             finished = by_id([self.setup.figures_dir])
-            tried = (one.run for one in tuning.left(choices, self._candidates(choices, steps)))
+            tried = self._trials_left(choices, seeds_of, steps)
             pilots = [*self._pilots(piloted, choices, steps), *tried]
             left = pilots, (run for run in final if run.id not in finished)
             seconds = seconds_for(
@@ -264,10 +273,9 @@ def run_studies(
     for study, seeds_of in wanted.items():
         if study in whole or not study.is_settled:
             if estimate and setup.cluster == "local" and not study.is_settled:
-                log.info(
-                    "With its pilot runs, the time for %s is %s", study.name, study.time_left()
-                )
-            study.choose()
+                time = study.time_left(seeds_of)
+                log.info("With its pilot runs, the time for %s is %s", study.name, time)
+            study.choose(seeds_of)
         named = seeds_of and [(arm, seed) for arm in study.arm_names for seed in seeds_of(arm)]
         runs += study.runs(named)
     records = finish(runs, setup, also_in, estimate)
