@@ -19,8 +19,14 @@ from simor_lib.experiments import one_run, plan, run_all, run_one
 from simor_lib.parameters import cells
 from simor_lib.parameters.folders import settled
 from simor_lib.parameters.kept import kept_models, parameters_of
-from simor_lib.parameters.params import EXAMPLES, Params, RunParams, load_params
-from simor_lib.parameters.types import GeneratedData, RealData, RealEstimatorData
+from simor_lib.parameters.params import (
+    EXAMPLES,
+    Params,
+    RunParams,
+    load_params,
+    read_parameter_file,
+)
+from simor_lib.parameters.types import GeneratedData, RealData
 from simor_lib.show.formats import Output, Prose, Sentence, Table, markdown_text, write
 from simor_lib.show.style import Plot
 from simor_lib.show.texts import Texts
@@ -44,8 +50,9 @@ def _load(about: About, given: Mapping[str, Any]) -> Params:
         usual = get_args(GeneratedData if params.profile in ("demo", "tiny") else RealData)
         params = load_params({**given, "target_data": usual}, Params)
     elif about == "estimator" and not params.estimator_data:
-        usual = ("lists",) if params.profile in ("demo", "tiny") else get_args(RealEstimatorData)
-        params = load_params({**given, "estimator_data": usual}, Params)
+        stored = read_parameter_file(shipped("params") / "estimator.yaml")
+        asked = {"estimator_data": "lists"} if params.profile in ("demo", "tiny") else stored
+        params = load_params(asked | {n: v for n, v in given.items() if v is not None}, Params)
     elif isinstance(params, RunParams) and params.trained:
         params = load_params({**given, **parameters_of(params)}, RunParams)
     if params.your_pairs and about != "your data":
