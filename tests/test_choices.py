@@ -17,6 +17,7 @@ from simor_lib.study.curves import is_rising
 from simor_lib.study.errors import fault, marked
 from simor_lib.study.records import read_record
 from simor_lib.targets.forms import Text
+from simor_lib.targets.json_values import Json
 from simor_lib.targets.lists import Items
 
 pytestmark = pytest.mark.xdist_group("choices")
@@ -242,6 +243,20 @@ def test_differences_are_the_items_that_one_arm_alone_gets_right(done):
 )
 def test_kinds_of_error(output, kind):
     assert fault(Items(",", ("[", "]")), output, ["[x]", "[tea, jam, egg]"]) == kind
+
+
+@pytest.mark.parametrize(
+    ("inner", "kind"),
+    [
+        ('{"b": 2}', "a part missing"),
+        ("{}", "a part missing"),
+        ('{"c":3,"b":2,"a":1}', "a part too many"),
+        ('{"b": 1}', "another difference"),
+    ],
+)
+def test_a_part_may_be_missing_at_any_depth(inner, kind):
+    target = '{"name": "f", "arguments": {"a": 1, "b": 2}}'
+    assert fault(Json(), f'{{"arguments": {inner}, "name": "f"}}', [target]) == kind
 
 
 def test_in_free_text_the_words_are_the_parts():

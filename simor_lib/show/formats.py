@@ -45,6 +45,11 @@ def extent(values: Iterable[float], form: str) -> str:
     return " to ".join(dict.fromkeys(format(end, form) for end in (ordered[0], ordered[-1])))
 
 
+def millions(counts: Iterable[int]) -> str:
+    """Such as '0.73 to 140 million', with two significant digits."""
+    return extent((float(f"{count / 1e6:.2g}") for count in counts), ",g") + " million"
+
+
 def listed(words: Iterable[str]) -> str:
     """Such as 'a, b and c', without repeats."""
     distinct = list(dict.fromkeys(words))

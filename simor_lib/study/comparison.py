@@ -12,7 +12,7 @@ from simor_lib.base.errors import InputError
 from simor_lib.data.caveats import caveats
 from simor_lib.metrics.built_in import DECIDING, headline
 from simor_lib.metrics.estimates import Estimate
-from simor_lib.show.formats import Table, extent, listed
+from simor_lib.show.formats import Table, extent, listed, millions
 from simor_lib.show.plots import draw_curves, draw_intervals, plain
 from simor_lib.show.style import Plot, panels
 from simor_lib.study.choices import Choices
@@ -130,7 +130,7 @@ class Comparison:
             for arm in self.pair
             if (runs := self.runs[arm])
         )
-        model = f"The model has {first.counts['model_parameters'] / 1e6:.2g} million parameters; "
+        model = f"The model has {millions([first.counts['model_parameters']])} parameters; "
         model += "{batch_size:,} {batch_unit} a batch, learning rate {learning_rate:g}."
         if self.choices and self.choices.most_steps:
             tried = listed(f"{steps:,}" for steps in self.choices.tried)

@@ -75,6 +75,21 @@ def _lacks_an_end(kind: Text, output: str, target: str) -> bool:
     return len(output) < len(target) and any(known_meaning(kind, f"{output} {end}") for end in ends)
 
 
+def _is_within(small: Any, large: Any) -> bool:
+    """Tell whether one meaning is the other, but for members of its sets at any depth."""
+    if isinstance(small, frozenset) and isinstance(large, frozenset):
+        return all(any(_is_within(one, other) for other in large) for one in small - large)
+    if isinstance(small, tuple) and isinstance(large, tuple) and len(small) == len(large):
+        return all(map(_is_within, small, large))
+    return bool(small == large)
+
+
+def _lacks_parts(kind: Text, short: str, long: str, is_read: bool) -> bool:
+    few, many = (Counter(kind.parts(text) if is_read else ()) for text in (short, long))
+    meanings = (known_meaning(kind, text) for text in (short, long))
+    return _words(short) < _words(long) and (few <= many or _is_within(*meanings))
+
+
 def fault(kind: Text, output: str, references: Sequence[str], is_at_limit: bool = False) -> str:
     """Say how an output differs from its nearest reference. Plain text has words for parts."""
     target = nearest(output, references)
@@ -85,10 +100,9 @@ def fault(kind: Text, output: str, references: Sequence[str], is_at_limit: bool 
         return CUT_OFF
     if is_malformed:
         return MALFORMED
-    given, wanted = (Counter(kind.parts(text) if is_read else ()) for text in (output, target))
-    if _words(output) < _words(target) and given <= wanted:
+    if _lacks_parts(kind, output, target, is_read):
         return MISSING
-    return TOO_MANY if _words(output) > _words(target) and given >= wanted else OTHER
+    return TOO_MANY if _lacks_parts(kind, target, output, is_read) else OTHER
 
 
 def marked(text: str, other: str) -> str:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from simor_lib.base.checks import hint
 from simor_lib.base.errors import InputError
-from simor_lib.show.formats import Prose, Table, extent, listed, markdown_text
+from simor_lib.show.formats import Prose, Table, extent, listed, markdown_text, millions
 from simor_lib.show.plots import draw_intervals, plain
 from simor_lib.show.style import Plot
 from simor_lib.study.claims import FEWEST_SEEDS, Family
@@ -54,11 +54,11 @@ def _question(family: Family) -> str:
 
 def _setting(effects: Sequence[Effect]) -> str:
     records, data = [r for effect in effects for r in effect.records], _data_name(effects)
-    sizes = extent((r.counts["model_parameters"] / 1e6 for r in records), ".2g")
+    sizes = millions(r.counts["model_parameters"] for r in records)
     steps = extent((r.parameters["steps"] for r in records), ",")
     if any(r.curve and r.curve[-1][0] < r.parameters["steps"] for r in records):
         steps = f"at most {steps}"
-    return f"{data[:1].upper()}{data[1:]}; {sizes} million parameters, {steps} steps"
+    return f"{data[:1].upper()}{data[1:]}; {sizes} parameters, {steps} steps"
 
 
 def _rows(effect: Effect, apart: bool) -> tuple[dict[str, str], dict[str, Any]]:
