@@ -1,5 +1,6 @@
 # Do shuffled JSON keys help a pretrained decoder? Run it from the data folder. Each line of the
 # files has one of SNIPS's commands, a tab, and {"name": its intent, "arguments": {slot: text, …}}.
+# The slots stand in the command's order. Its records are in figures/snips-lora/.
 study_name: snips-lora
 your_pairs: snips/train.tsv.gz
 your_test: snips/dev.tsv.gz

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from simor_lib.cli import main as simor
-from simor_lib.datasets.extra import file_of
+from simor_lib.datasets.extra import SOURCES, file_of
 from simor_lib.parameters.params import Params, load_params, read_parameter_file
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -16,6 +16,7 @@ STUDIES = {
     "laptop-splits": "splits",
     "laptop": "committed",
     "e2e-example": "e2e",
+    "snips-lora": "snips",  # last, as its files are not downloaded
 }
 
 
@@ -30,6 +31,8 @@ def _files(params: Path, data_dir: str) -> dict[str, Path]:
     }
     return {
         name: file_of(path.parent.name, path.name.removesuffix(".gz"), folder)
+        if path.parent.name in SOURCES
+        else folder.path / path
         for name, path in paths.items()
     }
 

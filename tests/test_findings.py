@@ -163,3 +163,14 @@ def test_each_data_set_has_its_own_panel_of_curves_and_its_own_metric(targets):
     ]
     assert figure.axes[2].get_legend_handles_labels()[1] == ["one", "dropout", "many"]
     assert re.search(r"On E2E .*, bleu_pooled ends at \d\d\.\d for one", figure.alt)
+
+
+def test_shuffled_keys_cost_the_pretrained_decoder_what_the_manual_says():
+    results = load_results("snips-lora")
+    effect = results.compare("extra", "plain", "valid", "test").iloc[0]
+    stated = f"{effect.effect:.1f} points ({effect.low:.1f} to {effect.high:.1f})"
+    assert stated.replace("-", "−") in (ROOT / "docs" / "results.md").read_text("utf-8")
+    claim = Claim("extra", "plain", metric="valid", smallest=2)
+    verdicts = results.verdicts(Family("", None, [claim]))
+    assert verdicts[claim.text].verdict == "fails"
+    assert "; 140 million parameters" in verdicts.table.markdown()
