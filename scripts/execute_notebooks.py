@@ -17,11 +17,11 @@ from simor_lib.study.folder import read_records
 
 ROOT = Path(__file__).parent.parent
 NOTEBOOKS, LAPTOP = ROOT / "notebooks", ROOT / "figures" / "laptop"
-TARGETS = ROOT / "figures" / "laptop-targets"
+TARGETS, ESTIMATOR = (ROOT / "figures" / f"laptop-{name}" for name in ("targets", "estimator"))
 # The notebooks that draw committed records, each with their folder.
 OF_RECORDS = dict.fromkeys(("00_study", "06_cfq_results", "07_mt_results", "08_linking"), LAPTOP)
-OF_RECORDS |= {"10_which_target": TARGETS}
-PAGES = ("00_study", "10_which_target")
+OF_RECORDS |= {"10_which_target": TARGETS, "11_estimator": ESTIMATOR}
+PAGES = ("00_study", "10_which_target", "11_estimator")
 
 
 def made_from(name: str, book: NotebookNode) -> str:

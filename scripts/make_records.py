@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # For each folder under figures/, its file in params/.
 STUDIES = {
     "laptop-targets": "targets",
+    "laptop-estimator": "estimator",
     "laptop-cogs-mixed": "cogs-mixed",
     "laptop-long": "long",
     "laptop-splits": "splits",

@@ -9,10 +9,15 @@ from helpers import ROOT, simor, tiny
 from simor_lib import InputError
 from simor_lib.batch import declared
 from simor_lib.datasets import extra
+from simor_lib.experiments import plan
 from simor_lib.models.vocabulary import LengthLimit, learn_vocabulary
+from simor_lib.notebook import _load
 from simor_lib.parameters.params import Params, load_params
+from simor_lib.study.folder import read_records
+from simor_lib.study.records import run_name
 
 ARMS = ["one", "many", "marginal", "best"]
+COMMITTED = ROOT / "figures" / "laptop-estimator"
 
 
 def real(names, **given):
@@ -39,13 +44,35 @@ def test_it_is_a_study_of_its_own():
 
 
 def test_the_plan_states_what_runs():
-    plan = (ROOT / "docs" / "plan.md").read_text("utf-8").partition("## The estimator")[2]
+    text = (ROOT / "docs" / "plan.md").read_text("utf-8").partition("## The estimator")[2]
     for study in real("cfq,cmudict,tatoeba,e2e"):
-        (row,) = (line for line in plan.splitlines() if line.startswith(f"| `{study.name}`"))
+        (row,) = (line for line in text.splitlines() if line.startswith(f"| `{study.name}`"))
         recipe, sources = study.recipe, study.recipe.batch_size * study.recipe.accumulate
         assert f"| {recipe.width} | {recipe.steps:,} × {sources} | {len(study.seeds)} |" in row
         assert (study.arm_names, study.trial_steps, recipe.label_smoothing) == (ARMS, 0, 0)
         assert all(arm.tuned == {"dropout": [0, 0.1, 0.3]} for arm in study.arms)
+
+
+def test_the_committed_runs_keep_their_ids(real_data):
+    (study,) = real("cfq", data_dir=real_data, out_dir=ROOT, study_name=COMMITTED.name)
+    records = read_records(COMMITTED)
+    runs = study.runs((record.condition, record.seed) for record in records)
+    assert [run.id for run in runs] == [record.run_id for record in records]
+
+
+def test_the_notebook_opens_on_the_stored_runs_and_asks_for_no_other(tmp_path):
+    params = _load("estimator", {"profile": "laptop", "out_dir": tmp_path, "estimator_data": None})
+    asked = {run_name(study.name, arm, seed) for study, arm, seed in plan(params)}
+    assert asked == {record.name for record in read_records(params.records_dir)}
+    assert params.records_dir == COMMITTED
+    assert _load("estimator", {"profile": "demo"}).estimator_data == ("lists",)
+
+
+def test_the_committed_verdicts_are_drawn_from_the_records(tmp_path):
+    assert simor("figures", ROOT / "params" / "estimator.yaml", out_dir=tmp_path) == 0
+    for name in ("verdicts.csv", "scores.csv", "answer.md"):
+        drawn = tmp_path / "figures" / COMMITTED.name / name
+        assert drawn.read_bytes() == (COMMITTED / name).read_bytes()
 
 
 def test_cmudict_is_downloaded_and_holds_out_words_with_several_pronunciations(tmp_path, mirror):

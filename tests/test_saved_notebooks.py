@@ -20,7 +20,7 @@ from simor_lib.parameters.params import Params, load_params
 LAPTOP = ROOT / "figures" / "laptop"
 SAVED = {path.stem: nbformat.read(path, 4) for path in sorted(NOTEBOOKS.glob("*.ipynb"))}
 # The others' numbers come from training, whose rounding differs between processors.
-EXACT = [*OF_RECORDS, "01_cfq_data", "02_cfq_augment"]
+EXACT = sorted({*OF_RECORDS, "01_cfq_data", "02_cfq_augment"} - {"11_estimator"})
 PUBLIC = {"simor_lib", "simor_lib.notebook", "simor_lib.datasets"}
 STALE = "run `make notebooks`"
 

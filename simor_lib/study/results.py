@@ -356,7 +356,7 @@ class Results:
 def load_results(name: str | Path, out_dir: str | Path = "") -> Results:
     """A stored study, by its name under `out_dir` or by its folder. It needs no data.
 
-    "laptop" and "laptop-targets" are the project's own, unless `out_dir` has one of that name.
+    "laptop", "laptop-targets" and "laptop-estimator" are ours, unless `out_dir` has such a one.
     """
     figures = Setup(out_dir=os.fspath(out_dir)).out_path / "figures"
     stored = figures / folder_name(os.fspath(name))
