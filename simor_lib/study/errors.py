@@ -85,9 +85,10 @@ def _is_within(small: Any, large: Any) -> bool:
 
 
 def _lacks_parts(kind: Text, short: str, long: str, is_read: bool) -> bool:
+    if not _words(short) < _words(long):
+        return False
     few, many = (Counter(kind.parts(text) if is_read else ()) for text in (short, long))
-    meanings = (known_meaning(kind, text) for text in (short, long))
-    return _words(short) < _words(long) and (few <= many or _is_within(*meanings))
+    return few <= many or _is_within(known_meaning(kind, short), known_meaning(kind, long))
 
 
 def fault(kind: Text, output: str, references: Sequence[str], is_at_limit: bool = False) -> str:

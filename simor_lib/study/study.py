@@ -32,6 +32,13 @@ from simor_lib.study.sizing import sizes
 Seeds = Callable[[str], Sequence[int]]
 
 
+def _trials_left(
+    choices: Choices, candidates: Sequence[tuning.Candidate], seeds_of: Seeds | None
+) -> list[Run]:
+    left = tuning.left(choices, candidates)
+    return [one.run for one in left if not seeds_of or seeds_of(one.arm)]
+
+
 class Study(Design):
     """Each arm is trained with each seed, and scored by the data's metrics and by `metrics`.
 
@@ -79,10 +86,6 @@ class Study(Design):
             tuning.Candidate(arm.name, values, tuning.as_pilot(run, *self._judged_by))
             for (arm, values), run in zip(settings, runs, strict=True)
         ]
-
-    def _trials_left(self, choices: Choices, seeds_of: Seeds | None, steps: int = 0) -> list[Run]:
-        left = tuning.left(choices, self._candidates(choices, steps))
-        return [one.run for one in left if not seeds_of or seeds_of(one.arm)]
 
     def _pilots(self, arms: Sequence[Arm], choices: Choices, steps: int = 0) -> list[Run]:
         """Without rivals they have the first seed, so that no training is lost."""
@@ -138,11 +141,12 @@ class Study(Design):
         if rivals and not choices.best:
             entrants = self._pilots([self.arms[0], *rivals], choices)
             choices = tuning.screened(choices, entrants, self.setup)
-        if undone := self._trials_left(choices, seeds_of):
+        candidates = self._candidates(choices)
+        if undone := _trials_left(choices, candidates, seeds_of):
             try:
                 tuning.records(undone, self.setup)
             finally:  # so that a study that is stopped can go on without runs/
-                choices = tuning.with_finished(choices, self._candidates(choices))
+                choices = tuning.with_finished(choices, candidates)
                 choices.write(folder, self.name)
             tuned = (arm for arm in self.arms if arm.name in choices.tuned)
             log.info("%s", " ".join(tuning.note(arm, choices) for arm in tuned))
@@ -160,12 +164,12 @@ class Study(Design):
         piloted = screened if choices.tried else [*self.arms, *rivals] * bool(rivals)
         first, most = choices.recipe.get("steps", 0), choices.most_steps * (not choices.tried)
         arms, trials, ends = self._final_arms(choices), dict[object, Trial](), []
+        seeds = seeds_of or (lambda _: self.seeds)
         for steps, more in ((first, []), (most or first, screened[1:2])):
             fields = choices.recipe | ({"steps": steps} if steps else {})
-            seeds = seeds_of or (lambda _: self.seeds)
             final = self._runs([(a, s) for a in (*arms, *more) for s in seeds(a.name)], fields)
             finished = by_id([self.setup.figures_dir])
-            tried = self._trials_left(choices, seeds_of, steps)
+            tried = _trials_left(choices, self._candidates(choices, steps), seeds_of)
             pilots = [*self._pilots(piloted, choices, steps), *tried]
             left = pilots, (run for run in final if run.id not in finished)
             seconds = seconds_for(
