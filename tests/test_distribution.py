@@ -95,6 +95,12 @@ def test_a_score_does_not_depend_on_its_batch(model, monkeypatch):
     assert model.log_probability(*zip(*pairs, strict=True)) == pytest.approx(alone, abs=1e-3)
 
 
+def test_targets_that_begin_alike_score_as_they_do_alone(model):
+    pairs = [*product(["q", "r"], ["", "a", "a a", "a no", "a no", "a no a", "no no a", "no a a"])]
+    alone = [model.log_probability([source], [target])[0] for source, target in pairs]
+    assert model.log_probability(*zip(*pairs, strict=True)) == pytest.approx(alone, abs=1e-3)
+
+
 def test_a_list_is_distinct_ordered_and_the_same_beside_other_sources(model):
     sources = ["r s t", "q", "s q q r"]
     lists = model.n_best(sources, 7)

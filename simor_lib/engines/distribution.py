@@ -7,7 +7,6 @@ Shapes: B sentences of K rows, R rows in all, T tokens in each, and V the vocabu
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from itertools import islice
 from typing import Any
 
 import torch
@@ -23,6 +22,7 @@ from simor_lib.models.vocabulary import END, PAD, START
 LEAST_BEAM = 5  # in `n_best`, however few outputs are asked for
 FEWEST_SCORED, MOST_SCORED = 1024, 4096  # tokens in a batch; a large vocabulary has the fewest
 Tokens = Sequence[int]
+Logits = tuple[Tensor, Tensor]  # [any, V]; and for each of R * T tokens, which of those follow it
 
 
 class ForeignDecoder:
@@ -80,11 +80,12 @@ class Autoregressive:
         """Go on with each row's token, [B, K], and return the next one's logits, [B * K, V]."""
         return state.logits(tokens.reshape(-1, 1))[:, 0]
 
-    def all_logits(self, sources: Sequence[Tokens], owners: Tensor, given: Block) -> Tensor:
-        """Return the logits after each real token of [R, T]. `owners` holds each row's source."""
+    def all_logits(self, sources: Sequence[Tokens], owners: Tensor, given: Block) -> Logits:
+        """Return the logits after the tokens of [R, T]. `owners` holds each row's source."""
         state, tokens = self.start(sources, 1), torch.from_numpy(given).to(self.device)
         state.select(owners)
-        return state.logits(tokens)[tokens != PAD]
+        is_real = tokens != PAD
+        return state.logits(tokens)[is_real], is_real.flatten().cumsum(0) - 1
 
     def _distinct(self, sources: Sequence[Tokens]) -> tuple[list[Tokens], Tensor]:
         """Return each source once, to be encoded once, and where each given one is among those."""
@@ -121,16 +122,17 @@ class Autoregressive:
         for place, tokens in enumerate(map(self.vocabulary.encode, targets)):
             if texts[place].strip() and len(tokens) <= self.max_length:
                 pairs[place] = [*tokens, END]
-        places = sorted(pairs, key=lambda place: (len(sources[place]), texts[place]))
+        places = sorted(pairs, key=lambda i: (len(sources[i]), texts[i], pairs[i]))
         room = min(max(LOGITS_AT_ONCE // len(self.vocabulary), FEWEST_SCORED), MOST_SCORED)
         for cut in filled([max(len(sources[i]), len(pairs[i])) for i in places], room):
             gold = padded([pairs[i] for i in places[cut]])
             distinct, owners = self._distinct([sources[i] for i in places[cut]])
-            log_p = self.all_logits(distinct, owners, shift_right(gold)).log_softmax(1)
-            picked = log_p.gather(1, torch.from_numpy(gold[gold != PAD, None]).to(self.device))
-            by_token = iter(picked[:, 0].tolist())
-            for place in places[cut]:
-                scores[place] = sum(islice(by_token, len(pairs[place])))
+            logits, rows = self.all_logits(distinct, owners, shift_right(gold))
+            wanted = torch.from_numpy(gold).to(self.device)
+            picked = logits.log_softmax(1)[rows.view(gold.shape), wanted]
+            sums = picked.masked_fill_(wanted == PAD, 0).cpu().double().sum(1)
+            for place, score in zip(places[cut], sums.tolist(), strict=True):
+                scores[place] = score
         return scores
 
     def n_best(self, texts: Sequence[str], n: int) -> list[list[str]]:

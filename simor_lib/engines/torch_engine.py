@@ -13,13 +13,13 @@ from simor_lib.base.errors import InputError
 from simor_lib.engines import checkpoints, ctranslate
 from simor_lib.engines.batches import vocabulary_for
 from simor_lib.engines.devices import use_hardware
-from simor_lib.engines.distribution import Autoregressive, Tokens
+from simor_lib.engines.distribution import Autoregressive, Logits, Tokens
 from simor_lib.engines.graphs import trainer_for
 from simor_lib.engines.objectives import GroupTrainer
 from simor_lib.engines.search import Model, in_batches, logits_of, search
 from simor_lib.engines.train import Trainer, run_training
 from simor_lib.models.convolutional import Convolutional
-from simor_lib.models.packing import Block, Packed, pack, padded
+from simor_lib.models.packing import Block, Packed, pack, pack_prefixes, padded
 from simor_lib.models.recipe import Hardware, Recipe
 from simor_lib.models.recurrent import Recurrent
 from simor_lib.models.transformer import Transformer
@@ -75,9 +75,13 @@ class TorchTranslator(Autoregressive):
     def next_logits(self, state: Any, tokens: Tensor) -> Tensor:
         return logits_of(self._writer, self._writer.step(tokens, state))
 
-    def all_logits(self, sources: Sequence[Tokens], owners: Tensor, given: Block) -> Tensor:
-        hidden = self._writer(self._packed(sources), pack([given], self.device), owners)
-        return logits_of(self._writer, hidden)
+    def all_logits(self, sources: Sequence[Tokens], owners: Tensor, given: Block) -> Logits:
+        if isinstance(self._writer, Transformer):
+            target = pack_prefixes(given, owners.cpu().numpy(), self.device)
+        else:
+            target = pack([given], self.device)
+        hidden = self._writer(self._packed(sources), target, owners)
+        return logits_of(self._writer, hidden), target.owners
 
     def describe(self, folder: Path) -> None:
         stored = self.vocabulary.stored()

@@ -56,6 +56,20 @@ def with_padding(block: Tensor) -> Packed:
     return Packed([(rows, length)], block.flatten(), cells % length, cells, cells[:0], cells)
 
 
+def pack_prefixes(block: Block, owners: Block, device: torch.device) -> Packed:
+    """Let a row share the tokens of the row above it, as far as they begin alike with one owner.
+
+    A decoder's states are the same there. Only the Transformer allows it, and with no gradient.
+    """
+    is_alike = (block[1:] == block[:-1]) & (owners[1:] == owners[:-1])[:, None]
+    is_new = block != PAD
+    is_new[1:] &= ~np.logical_and.accumulate(is_alike, axis=1)
+    numbers = np.maximum.accumulate(np.where(is_new, is_new.cumsum().reshape(block.shape) - 1, 0))
+    cells, blanks = np.flatnonzero(is_new), np.flatnonzero(block == PAD)
+    parts = block[is_new], cells % block.shape[1], cells, blanks, numbers.ravel()
+    return Packed([(len(block), block.shape[1])], *(send(part, device) for part in parts))
+
+
 def extents(packed: Packed) -> tuple[Tensor, Tensor]:
     """Each sentence's length, and for each token how many follow it in its sentence, [N]."""
     sentences = (packed.places == 0).cumsum(0) - 1
