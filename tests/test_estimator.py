@@ -53,9 +53,10 @@ def test_the_plan_states_what_runs():
         assert all(arm.tuned == {"dropout": [0, 0.1, 0.3]} for arm in study.arms)
 
 
-def test_the_committed_runs_keep_their_ids(real_data):
-    (study,) = real("cfq", data_dir=real_data, out_dir=ROOT, study_name=COMMITTED.name)
-    records = read_records(COMMITTED)
+@pytest.mark.parametrize("name", sorted(path.stem for path in COMMITTED.glob("choices/*.json")))
+def test_the_committed_runs_keep_their_ids(real_data, name):
+    (study,) = real(name, data_dir=real_data, out_dir=ROOT, study_name=COMMITTED.name)
+    records = read_records(COMMITTED, name)
     runs = study.runs((record.condition, record.seed) for record in records)
     assert [run.id for run in runs] == [record.run_id for record in records]
 
