@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from helpers import tiny
 
@@ -21,6 +22,8 @@ from simor_lib import (
 from simor_lib.batch import declared
 from simor_lib.datasets.extra import _for_corpus
 from simor_lib.datasets.translation import grown_to, subsets
+from simor_lib.metrics.estimates import Estimate
+from simor_lib.metrics.totals import MEAN, scale_of
 from simor_lib.study.results import Results
 from simor_lib.study.sizing import sizes
 
@@ -165,3 +168,8 @@ def test_a_notebooks_study_has_its_beam_and_engine():
     params = tiny(cfq_beam=3, linking_beam=2, linking_engine="opennmt")
     found = {study.name: (study.beam, study.engine) for study in declared(params)}
     assert found == {"cfq": (3, "torch"), "mt": (5, "torch"), "linking": (2, "opennmt")}
+
+
+def test_both_ends_of_an_interval_have_the_same_decimals():
+    runs = [np.full(3, score) for score in (9.9, 10.2, 10.5)]  # 10.2 ± 4.30 × 0.3 / √3
+    assert Estimate.of([runs], 100, scale_of("yours", MEAN)).span() == "+9.5 to +10.9"

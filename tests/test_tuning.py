@@ -91,12 +91,14 @@ def test_the_trials_that_ended_are_stored_when_the_study_is_stopped(tmp_path, mo
     assert not own.is_settled
 
 
-def test_an_arm_that_is_not_asked_for_is_not_tuned(done, tmp_path):
+def test_an_arm_that_is_not_asked_for_is_not_tuned(done, tmp_path, said):
     own = study(tmp_path)
     first, second = (lambda arm, name=name: [1] * (arm == name) for name in ("one", "b"))
     assert len(run_studies({own: first}, own.setup).records) == 1
     assert {trial.arm for trial in own.choices.trials} == {"one"}
     assert own.time_left(first) == "none"
+    run_studies({own: first}, own.setup, estimate=True)
+    assert not any("pilot runs, the time" in line for line in said)
     run_studies({own: second}, own.setup)
     assert own.choices == done[1].choices
     assert load_results("herds", tmp_path).arms == ["one", "b"]

@@ -134,14 +134,15 @@ class Estimate:
         return "better" if (low > 0) != self.scale.lower_is_better else "worse"
 
     def number(self, value: float, sign: str = "") -> str:
-        return f"{value:{sign}z.{self.scale.digits(value)}f}"
+        return self.scale.text(value, sign)
 
     def span(self) -> str:
         """The 95% interval in words."""
         _, low, high = self.interval()
         if self.seeds < self.fewest_seeds:
             return "none with one seed"
-        ends = " to ".join(self.number(end, "" if self.is_level else "+") for end in (low, high))
+        sign, larger = "" if self.is_level else "+", max(abs(low), abs(high))
+        ends = " to ".join(self.scale.text(end, sign, like=larger) for end in (low, high))
         return "none with so few test items" if isnan(low) else ends
 
     def row(self, name: str = "effect") -> dict[str, Any]:

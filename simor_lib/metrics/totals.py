@@ -34,9 +34,11 @@ class Scale:
         """What counts as one point, for scores of about this size."""
         return abs(level) / 100 if self.is_open else 1
 
-    def digits(self, value: float) -> int:
-        """The decimals to show it with. A user's own score may be a small fraction."""
-        return 1 if not self.is_open or abs(value) >= 10 else 3 if abs(value) >= 0.01 else 4
+    def text(self, value: float, sign: str = "", like: float | None = None) -> str:
+        """A user's own score may be a small fraction, so its decimals follow its size or `like`."""
+        size = abs(value if like is None else like)
+        digits = 1 if not self.is_open or size >= 10 else 3 if size >= 0.01 else 4
+        return f"{value:{sign}z.{digits}f}"
 
     def is_at_floor(self, level: float) -> bool:
         """Whether a model with this score has not learnt the task."""

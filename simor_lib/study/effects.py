@@ -80,7 +80,7 @@ class Effect:
     def number(self, value: float) -> str:
         if self.claim.threshold is not None:
             return f"{value:.2f}×"
-        return f"{value:{'+' * (not self.claim.is_level)}z.{self.scale.digits(self.value)}f}"
+        return self.scale.text(value, "+" * (not self.claim.is_level), like=self.value)
 
     def span(self, interval: Difference) -> str:
         if interval.high == inf:

@@ -62,7 +62,7 @@ def mean_and_spread(values: Sequence[float], scale: Scale = PERCENT) -> str:
     if not values:
         return "not run"
     numbers = [mean(values), *([stdev(values)] if len(values) > 1 else [])]
-    return " ± ".join(f"{number:.{scale.digits(numbers[0])}f}" for number in numbers)
+    return " ± ".join(scale.text(number, like=numbers[0]) for number in numbers)
 
 
 def by_condition(records: Sequence[Record]) -> dict[str, list[Record]]:

@@ -120,8 +120,12 @@ class Study(Design):
     @property
     def is_settled(self) -> bool:
         """Whether no pilot run is left to do."""
+        return self._is_settled_for(None)
+
+    def _is_settled_for(self, seeds_of: Seeds | None) -> bool:
         choices = self.choices
-        is_tuned = all(arm.name in choices.tuned for arm in self.arms if arm.tuned)
+        asked = (arm for arm in self.arms if arm.tuned and (not seeds_of or seeds_of(arm.name)))
+        is_tuned = all(arm.name in choices.tuned for arm in asked)
         return bool(choices.tried and is_tuned and (choices.best or not self._rivals()))
 
     def choose(self, seeds_of: Seeds | None = None) -> Choices:
@@ -275,10 +279,11 @@ def run_studies(
     # A notebook's study with a group is a part of an experiment, whose other arms stay.
     whole = [study for study, seeds_of in wanted.items() if not (seeds_of and study.group)]
     for study, seeds_of in wanted.items():
-        if study in whole or not study.is_settled:
-            if estimate and setup.cluster == "local" and not study.is_settled:
-                time = study.time_left(seeds_of)
-                log.info("With its pilot runs, the time for %s is %s", study.name, time)
+        is_settled = study._is_settled_for(seeds_of)
+        if estimate and setup.cluster == "local" and not is_settled:
+            time = study.time_left(seeds_of)
+            log.info("With its pilot runs, the time for %s is %s", study.name, time)
+        if study in whole or not is_settled:
             study.choose(seeds_of)
         named = seeds_of and [(arm, seed) for arm in study.arm_names for seed in seeds_of(arm)]
         runs += study.runs(named)
