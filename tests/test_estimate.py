@@ -8,7 +8,7 @@ import pytest
 import torch
 from helpers import run_grid, tiny
 
-from simor_lib import InputError, Recipe
+from simor_lib import Arm, Data, InputError, Recipe, Study
 from simor_lib.models.recipe import Hardware
 from simor_lib.running import estimate
 from simor_lib.running.estimate import Job, Pace, TrainingTrial, side_by_side
@@ -72,6 +72,20 @@ def test_decoding_counts_by_its_sentences_and_its_beam(lines, tmp_path, monkeypa
     # 120 steps take 60 s, and three validations of 60 sentences count as 108 pairs. The 90 test
     # sentences count as 54 pairs, or as 117 with the wider beam.
     assert [line.split(" about ")[1][:4] for line in lines[1::2]] == ["76 s", "82 s"]
+
+
+def test_samples_count_once_for_all_the_metrics_that_share_them(tmp_path):
+    rows = [(f"s {n}", f"t {n}") for n in range(40)]
+    data = Data(rows[:30], validation=rows[30:34], test=rows[34:])
+
+    def pairs(*metrics):
+        given = {"recipe": Recipe(steps=10), "metrics": metrics, "out_dir": tmp_path}
+        (job,) = runner.jobs_for(Study("a", data, [Arm("a")], **given).first_runs(), {})
+        return job.pairs
+
+    # Each of ten sources gets 20 samples at two temperatures, and a list of five.
+    more = pairs("pass@5", "coverage@20", "sample_valid_t2", "top@3", "nll") - pairs()
+    assert more == pytest.approx(estimate.decoding_in_pairs(10 * 45, 1))
 
 
 @pytest.mark.usefixtures("a_second_a_step")

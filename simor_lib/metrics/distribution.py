@@ -52,6 +52,7 @@ class DistributionMetric(Metric):
                 f"{MOST_K}. A temperature above 0 may follow, as in pass@5_t0.7."
             )
         self.kind, self.k = parts["kind"], int(parts["k"] or 1)
+        self.size = next(n for n in (LISTED if self.kind == "top" else SAMPLES) if n >= self.k)
         self.temperature = float(parts["temperature"] or 1)
         self.is_in_nats = self.kind in ("nll", "kl_uniform")
         if parts["temperature"] and (self.is_in_nats or self.kind == "top"):
@@ -75,11 +76,9 @@ class DistributionMetric(Metric):
         if self.is_in_nats:
             return [share_row(nats / 100, whole=True) for nats in self._nats(split, ask)]
         if self.kind == "top":
-            lists = ask("n_best", split.sources, next(n for n in LISTED if n >= self.k))
-            lists = [texts[: self.k] for texts in lists]
+            lists = [texts[: self.k] for texts in ask("n_best", split.sources, self.size)]
         else:
-            size = next(n for n in SAMPLES if n >= self.k)
-            lists = ask("sample", split.sources, size, self.temperature)
+            lists = ask("sample", split.sources, self.size, self.temperature)
         counts = (Counter(tidy(read_back(text)) for text in texts) for texts in lists)
         shares = map(self._share, split.sources, counts, split.references)
         return [share_row(share, whole=True) for share in shares]
@@ -126,3 +125,9 @@ class DistributionMetric(Metric):
         scores = iter(found)
         for texts, size in scored:
             yield -fmean(next(scores) for _ in texts) - math.log(size)
+
+
+def outputs_asked(metrics: Sequence[Metric]) -> int:
+    """Count the samples and listed outputs that these metrics need for each source."""
+    asking = (m for m in metrics if isinstance(m, DistributionMetric) and not m.is_in_nats)
+    return sum(size for size, *_ in {(m.size, m.kind == "top", m.temperature) for m in asking})

@@ -8,6 +8,7 @@ from pathlib import Path
 from simor_lib.base.machine import computes_bf16
 from simor_lib.base.progress import duration, log
 from simor_lib.base.storage import write_stored
+from simor_lib.metrics.distribution import outputs_asked
 from simor_lib.running.dispatch import each_done
 from simor_lib.running.estimate import Job, Trial, seconds_for, with_decoding
 from simor_lib.running.setup import Setup
@@ -62,7 +63,8 @@ def jobs_for(runs: Iterable[Run], trials: dict[object, Trial]) -> list[Job]:
             trials[key] = group[len(group) // 2].training.trial()
         for run in group:
             tested = sum(len(split.sources) for split in run.tests.values())
-            found.append(with_decoding(run.training.job_left(trials[key]), tested, run.beam))
+            job = with_decoding(run.training.job_left(trials[key]), tested, run.beam)
+            found.append(with_decoding(job, tested * outputs_asked(run.scorer.metrics), 1))
     return found
 
 
