@@ -1,7 +1,6 @@
 """The objectives that score a source's targets together: `marginal` and `best`.
 
-A row of their batches holds one source's targets end to end, each with its END. Shapes: B sources,
-and R targets in all.
+A row of their batches holds one source's targets end to end, each with its END.
 """
 
 from collections.abc import Sequence
@@ -10,11 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
 
 from simor_lib.engines.batches import Batch
 from simor_lib.engines.train import Trainer, shift_right
-from simor_lib.models.packing import pack, padded, send
+from simor_lib.models.packing import Block, pack, padded, send
 from simor_lib.models.vocabulary import END, PAD
+
+
+def _a_row_each(rows: Block) -> Block:
+    tokens = rows[rows != PAD]
+    targets = np.split(tokens, np.flatnonzero(tokens == END)[:-1] + 1)
+    return padded([target.tolist() for target in targets])
 
 
 class GroupTrainer(Trainer):
@@ -23,27 +29,25 @@ class GroupTrainer(Trainer):
         return sum(int(((batch.target == END).argmax(1) + 1).sum()) for batch in batches)
 
     def _summed_loss(self, batches: Sequence[Batch]) -> Tensor:
-        losses = (self._target_losses(batch) for batch in batches)
+        table = self._target_losses(batches)
         if self.recipe.objective == "best":
-            return torch.cat([table.min(1).values for table in losses]).sum()
-        return -torch.cat([(-table).logsumexp(1) for table in losses]).sum()
+            return table.min(1).values.sum()
+        return -(-table).logsumexp(1).sum()
 
-    def _target_losses(self, batch: Batch) -> Tensor:
+    def _target_losses(self, batches: Sequence[Batch]) -> Tensor:
         """Give each source a row of its targets' losses, padded with infinity."""
         model, device = self.model, self.parameters[0].device
-        tokens, counts = batch.target[batch.target != PAD], (batch.target == END).sum(1)
-        targets = np.split(tokens, np.flatnonzero(tokens == END)[:-1] + 1)
-        block = padded([target.tolist() for target in targets])
-        places = np.nonzero(np.arange(counts.max()) < counts[:, None])
-        owners, ranks = (send(np.ascontiguousarray(part), device) for part in places)  # [R] each
-        hidden = model(pack([batch.source], device), pack([shift_right(block)], device), owners)
+        blocks = [_a_row_each(batch.target) for batch in batches]
+        counts = [(batch.target == END).sum(1) for batch in batches]
+        owners = [send(np.repeat(np.arange(len(each)), each), device) for each in counts]
+        source = pack([batch.source for batch in batches], device)
+        given = pack([shift_right(block) for block in blocks], device)
         by_token = cross_entropy(
-            (hidden @ model.output_weight.T).float(),
-            send(tokens, device),
+            (model(source, given, owners) @ model.output_weight.T).float(),
+            send(np.concatenate([block[block != PAD] for block in blocks]), device),
             reduction="none",
             label_smoothing=self.recipe.label_smoothing,
         )
-        rows = send(np.repeat(np.arange(len(block)), (block != PAD).sum(1)), device)
-        by_target = by_token.new_zeros(len(block)).index_add(0, rows, by_token)
-        table = by_target.new_full((len(counts), int(counts.max())), torch.inf)
-        return table.index_put((owners, ranks), by_target)
+        rows = (given.places == 0).cumsum(0) - 1
+        by_target = by_token.new_zeros(sum(map(len, blocks))).index_add(0, rows, by_token)
+        return pad_sequence([*by_target.split(np.concatenate(counts).tolist())], True, torch.inf)

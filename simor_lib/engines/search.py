@@ -25,7 +25,7 @@ Input = TypeVar("Input", bound=Sized)
 # Each model that writes token by token has:
 #   output_weight          [vocabulary, W]; the decoder's output times its transpose is the logits
 #   model(source, target)  the decoder's output at each token of whole targets, [N, W]; with
-#                          `owners`, the one block of targets shares these sources
+#                          `owners`, several targets share a source
 #   start(source, beam)    a state to decode from, with `follow` and `keep` for the search
 #   step(tokens, state)    each row's next token, [B, K] -> the decoder's output there, [B * K, W]
 Model = Convolutional | Recurrent | Transformer

@@ -80,7 +80,7 @@ class TorchTranslator(Autoregressive):
             target = pack_prefixes(given, owners.cpu().numpy(), self.device)
         else:
             target = pack([given], self.device)
-        hidden = self._writer(self._packed(sources), target, owners)
+        hidden = self._writer(self._packed(sources), target, [owners])
         return logits_of(self._writer, hidden), target.owners
 
     def describe(self, folder: Path) -> None:

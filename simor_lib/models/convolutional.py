@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.parametrizations import weight_norm
 
-from simor_lib.models.layers import DecoderState, Dropout, Memory, attend, for_rows
+from simor_lib.models.layers import DecoderState, Dropout, Memory, Owners, attend, for_rows
 from simor_lib.models.packing import Heads, Packed, extents
 from simor_lib.models.recipe import Recipe
 
@@ -105,7 +105,7 @@ class Convolutional(nn.Module):
         sides = blocks.split(keys), blocks.split(values), blocks.padding_masks()
         return list(zip(*sides, strict=True))
 
-    def forward(self, source: Packed, target: Packed, owners: Tensor | None = None) -> Tensor:
+    def forward(self, source: Packed, target: Packed, owners: Owners = None) -> Tensor:
         memories, blocks = for_rows(self.encode(source), owners), Heads(target, 1)
         embedded = self.dropout(self.target_embedding(target.tokens, target.places))
         x = self.decoder_in(embedded)

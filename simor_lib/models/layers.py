@@ -18,6 +18,7 @@ _CAN_ASK = torch.__version__ >= "2.4"
 # Keys and values, [B, H, S, D], and a mask to add to the scores, [B, H, 1 or T, S].
 # Without a mask, each query sees the keys up to its own place.
 Memory = tuple[Tensor, Tensor, Tensor | None]
+Owners = list[Tensor] | None  # for each block of targets, each row's source in the same block
 
 
 def in_bf16_on_cpu(x: Tensor) -> bool:
@@ -89,11 +90,12 @@ def attend(queries: Tensor, memory: Memory, dropout: Dropout) -> Tensor:
     return torch.bmm(dropout(scores.softmax(2)), values.flatten(0, 1)).view(queries.shape)
 
 
-def for_rows(memories: list[Memory], owners: Tensor | None) -> list[Memory]:
+def for_rows(memories: list[Memory], owners: Owners) -> list[Memory]:
     """Repeat encoded sources, so that each row has that of its owner. None leaves one row each."""
     if owners is None:
         return memories
-    return [(k[owners], v[owners], cast(Tensor, mask)[owners]) for k, v, mask in memories]
+    blocks = zip(memories, owners, strict=True)
+    return [(k[rows], v[rows], cast(Tensor, mask)[rows]) for (k, v, mask), rows in blocks]
 
 
 class DecoderState:
@@ -114,7 +116,7 @@ class DecoderState:
 
     def select(self, owners: Tensor) -> None:
         """Go on with these sentences, which may repeat."""
-        self.source = for_rows(self.source, owners)
+        self.source = for_rows(self.source, [owners])
         self.past, self.rows = [x[owners] for x in self.past], [x[owners] for x in self.rows]
 
     def follow(self, parents: Tensor) -> None:

@@ -4,12 +4,13 @@ The attention's result is not fed back into the decoder, so a whole target takes
 Shapes: N tokens without padding, W the width, B sentences of T cells or, while searching, K rows.
 """
 
+from operator import getitem
 from typing import cast
 
 import torch
 from torch import Tensor, nn
 
-from simor_lib.models.layers import DecoderState, Dropout, Memory, attend, for_rows
+from simor_lib.models.layers import DecoderState, Dropout, Memory, Owners, attend, for_rows
 from simor_lib.models.packing import Heads, Packed, extents
 from simor_lib.models.recipe import Recipe
 
@@ -84,11 +85,13 @@ class Recurrent(nn.Module):
         context = heads.join([attend(q, memory, self.attention_dropout) for q, memory in parts])
         return self.dropout(self.combine(torch.cat([x, context], dim=1)).tanh())
 
-    def forward(self, source: Packed, target: Packed, owners: Tensor | None = None) -> Tensor:
+    def forward(self, source: Packed, target: Packed, owners: Owners = None) -> Tensor:
         memories, firsts = self.encode(source)
         x, blocks = self.embedding(target.tokens), Heads(target, 1)
         for layer, first in zip(self.decoder, firsts, strict=True):
-            x = layer(self.dropout(x), blocks, first if owners is None else first[owners])
+            parts = first.split([count for count, _ in source.shapes])
+            states = torch.cat([*map(getitem, parts, owners)]) if owners else first
+            x = layer(self.dropout(x), blocks, states)
         return self.with_context(x, blocks, for_rows(memories, owners))
 
     def start(self, source: Packed, beam: int) -> DecoderState:

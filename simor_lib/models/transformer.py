@@ -17,6 +17,7 @@ from simor_lib.models.layers import (
     Dropout,
     Linear,
     Memory,
+    Owners,
     attend,
     for_rows,
     linear,
@@ -186,7 +187,7 @@ class Transformer(nn.Module):
         x = self.encoder_norm(x)
         return [cast(DecoderLayer, layer).cross.memories(x, heads, masks) for layer in self.decoder]
 
-    def forward(self, source: Packed, target: Packed, owners: Tensor | None = None) -> Tensor:
+    def forward(self, source: Packed, target: Packed, owners: Owners = None) -> Tensor:
         """The decoder's output at each token of whole targets, [N, W]."""
         (x, rope), heads = self.embed_packed(target), Heads(target, self.heads)
         for layer, memories in zip(self.decoder, self.encode(source), strict=True):
