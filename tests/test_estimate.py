@@ -9,6 +9,7 @@ import torch
 from helpers import run_grid, tiny
 
 from simor_lib import Arm, Data, InputError, Recipe, Study
+from simor_lib.base.pairs import Pair, by_source
 from simor_lib.models.recipe import Hardware
 from simor_lib.running import estimate
 from simor_lib.running.estimate import Job, Pace, TrainingTrial, side_by_side
@@ -134,3 +135,12 @@ def test_a_longer_run_gets_a_longer_trial_of_at_most_ten_seconds(monkeypatch, st
     monkeypatch.setattr(TrainingTrial, "pace", half_a_second_a_step)
     TrainingTrial("torch", Recipe(steps=steps), "", ())(Hardware())
     assert asked[-1] == timed
+
+
+@pytest.mark.parametrize(("objective", "together"), [("each", 1), ("marginal", 4), ("best", 4)])
+def test_a_trial_holds_the_targets_that_a_step_scores_together(objective, together):
+    pairs = [Pair(f"source {i}", f"target {j}") for i in range(2000) for j in range(4)]
+    recipe = Recipe(objective=objective, vocabulary_size=200, batch_size=8)
+    trial = TrainingTrial.on("torch", recipe, "", pairs)
+    assert len(trial.pairs) == 400
+    assert {*map(len, by_source(trial.pairs).values())} == {together}

@@ -22,6 +22,7 @@ from simor_lib.running.workers import outcomes
 TRIAL_SHARE = 1 / 500  # of a run's time, that its trial takes
 TRIAL_SECONDS = 1, 10  # at least, and at most
 TRIAL_STEPS = 50  # at most
+IN_A_ROW = 40  # pairs, where an objective scores a source's targets together
 
 
 class Pace(NamedTuple):
@@ -52,7 +53,10 @@ class TrainingTrial:
     def on(cls, engine: EngineName, recipe: Recipe, prefix: str, pairs: TrainingPairs) -> Self:
         """Enough pairs, spread over the whole, to fill the vocabulary and a few batches."""
         stride = max(len(pairs) // max(2 * recipe.vocabulary_size, 4 * recipe.batch_size), 1)
-        return cls(engine, recipe, prefix, tuple(pairs[i] for i in range(0, len(pairs), stride)))
+        row = 1 if recipe.objective == "each" else IN_A_ROW
+        starts = range(0, len(pairs), stride * row)
+        places = (i for start in starts for i in range(start, min(start + row, len(pairs))))
+        return cls(engine, recipe, prefix, tuple(pairs[i] for i in places))
 
     def __call__(self, hardware: Hardware) -> Pace:
         """A long run gets a longer trial."""
