@@ -33,12 +33,12 @@ def model(request, tmp_path_factory, models):  # noqa: F811
     (engine, kind), folder = request.param.split("/"), tmp_path_factory.mktemp("run")
     fields = {"steps": 400, "validate_every": 400, "batch_size": len(PAIRS), "dropout": 0}
     fields |= {"schedule": "linear", "warmup_steps": 10, "learning_rate": 0.01}
-    fields |= {"layers": 2, "learning_rate": 0.003} if kind == "cnn" else {}
+    fields |= {"learning_rate": 0.003} if kind == "cnn" else {}
     if engine == "pretrained":
         tuning = recipe(models[kind], **fields)
         get_engine(engine).train(PAIRS, [], tuning, 1, lambda *_: True, folder, CPU)
     else:
-        train(folder, PAIRS, engine=engine, model=kind, **fields)
+        train(folder, PAIRS, engine=engine, model=kind, layers=2, **fields)
     return load_run(folder)
 
 

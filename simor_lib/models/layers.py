@@ -116,7 +116,7 @@ class DecoderState:
 
     def select(self, owners: Tensor) -> None:
         """Go on with these sentences, which may repeat."""
-        self.source = for_rows(self.source, [owners])
+        self.source = for_rows(self.source, [owners] * len(self.source))  # one for each layer
         self.past, self.rows = [x[owners] for x in self.past], [x[owners] for x in self.rows]
 
     def follow(self, parents: Tensor) -> None:
