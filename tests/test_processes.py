@@ -117,6 +117,7 @@ def test_a_failed_run_is_named_by_the_study_its_tables_and_its_status(tmp_path, 
     (folder / CHECKPOINT).write_text("not a checkpoint")
     assert start_grid(tmp_path / "log", out_dir=str(tmp_path), **PIECE).wait() == 1
     assert "1 of 2 failed\ncfq/generated/order/x10 seed1: " in (tmp_path / "log").read_text()
+    assert "2 of 2 ended, 1 failed, done in" in (tmp_path / "log").read_text()
     table = (tmp_path / "figures" / "tiny" / "figure3_scores.md").read_text("utf-8")
     assert "Not run: generated/order/x1, generated/order/x10." in table
     assert main(["status", "tiny", "-p", "out_dir", str(tmp_path)]) == 0

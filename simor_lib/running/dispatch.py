@@ -43,6 +43,7 @@ def each_done(label: str, tasks: Sequence[Task], setup: Setup) -> Generator[Task
                 yield by_name[name]
             else:
                 failures[name] = error
+                progress.unit = f"ended, {len(failures)} failed"
                 log.error("%s failed: %s", name, describe(error))
                 with suppress(RunError, OSError):  # a full disk must not hide the other failures
                     by_name[name].note(error=describe(error))
