@@ -144,3 +144,12 @@ def test_a_trial_holds_the_targets_that_a_step_scores_together(objective, togeth
     trial = TrainingTrial.on("torch", recipe, "", pairs)
     assert len(trial.pairs) == 400
     assert {*map(len, by_source(trial.pairs).values())} == {together}
+
+
+@pytest.mark.parametrize(("objective", "in_a_step"), [("each", 8), ("marginal", 32)])
+def test_a_pair_costs_its_share_of_the_targets_that_a_step_scores(objective, in_a_step):
+    pairs = tuple(Pair(f"source {i}", f"target {j}") for i in range(64) for j in range(4))
+    size = {"width": 16, "feed_forward": 16, "layers": 1, "max_length": 8, "batch_size": 8}
+    recipe = Recipe(objective=objective, vocabulary="word", accumulate=1, **size)
+    pace = TrainingTrial("torch", recipe, "", pairs).pace(2, Hardware())
+    assert pace.step / pace.pair == pytest.approx(in_a_step)

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 from simor_lib.base.errors import InputError, RunError, batch_advice, if_memory_runs_out
 from simor_lib.base.machine import cores
-from simor_lib.base.pairs import Pair, TrainingPairs
+from simor_lib.base.pairs import Pair, TrainingPairs, by_source
 from simor_lib.base.progress import quietly
 from simor_lib.engines import EngineName, check_engine, engine_for, get_engine
 from simor_lib.models.recipe import Hardware, Recipe
@@ -79,7 +79,9 @@ class TrainingTrial:
             train = get_engine(engine_for(recipe, self.engine)).train
             counts = train(self.pairs, texts, recipe, 0, validate, Path(folder), hardware).counts
         step = (times[-1] - times[0]) / steps
-        return Pace(step, step * recipe.steps / counts["pairs_seen"])
+        # With another objective, a step counts one pair for all the targets of a source.
+        together = 1 if recipe.objective == "each" else len(self.pairs) / len(by_source(self.pairs))
+        return Pace(step, step * recipe.steps / (counts["pairs_seen"] * together))
 
 
 class Job(NamedTuple):
