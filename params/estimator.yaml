@@ -2,4 +2,4 @@
 # in figures/laptop-estimator/.
 profile: laptop
 estimator_data: [cfq, cmudict, tatoeba, e2e]
-only: [cfq/one, cfq/many, cmudict, tatoeba, e2e/one, e2e/many, e2e/marginal]
+only: [cfq/one, cfq/many, cmudict, tatoeba, e2e]
